@@ -1,0 +1,1 @@
+"""Cines and their segmentations: reading, writing, training data and the phantom."""

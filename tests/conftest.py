@@ -1,0 +1,23 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+UNPACK = Path(__file__).parents[2] / "shared" / "data" / "unpack.py"
+
+
+@pytest.fixture(scope="session")
+def real_data(tmp_path_factory):
+    """Gives the folder of a real data set by name. CINESEG_TEST_DATA names a folder that keeps them between runs."""
+    root = Path(os.environ.get("CINESEG_TEST_DATA") or tmp_path_factory.mktemp("data"))
+
+    def unpacked(name):
+        if not (root / name).exists():
+            if not UNPACK.exists():
+                pytest.skip("the real data sets are absent")
+            subprocess.run([sys.executable, UNPACK, root, name], check=True, capture_output=True)
+        return root / name
+
+    return unpacked
