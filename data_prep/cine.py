@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,13 +34,46 @@ class Flag:
 
 
 @dataclass(frozen=True, eq=False)
+class FileGrid:
+    """How an image file stores its voxels, so that labels can be written on the very same grid.
+
+    `pixels.transpose(axes).reshape(shape)` is the file's array. `header` holds the NIfTI fields that place it.
+    """
+
+    shape: tuple[int, ...]
+    axes: tuple[int, ...]
+    header: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
 class Cine:
-    """Pixels `(x, y, slice, frame)` and their geometry. `affine` maps `(x, y, slice)` to RAS millimetres."""
+    """Pixels `(x, y, slice, frame)` and their geometry. `affine` maps `(x, y, slice)` to RAS millimetres.
+
+    Attributes:
+        frame_time_ms: Time from one frame to the next.
+        spacing_known: False if the file's spacing was erased. `affine` then holds a typical spacing, which is good
+            enough to segment with but gives no lengths or volumes.
+        orientation_known: False if the directions in `affine` say nothing about the patient, as in ACDC.
+        slice_positions_mm: Rising distances from slice 0 along the normal, given only if the gaps are uneven.
+            `affine` then holds the mean gap, and volumes must use these.
+        rr_interval_ms: The length of a heartbeat, if recorded; the median over the slices.
+        series: The numbers of the DICOM series taken.
+        sources: The file of each DICOM image and its frame in that file, slice by slice; or the one image file.
+    """
 
     pixels: NDArray
     affine: NDArray[np.float64]
     frame_time_ms: float | None = None
     flags: tuple[Flag, ...] = ()
+    spacing_known: bool = True
+    orientation_known: bool = True
+    slice_positions_mm: tuple[float, ...] | None = None
+    rr_interval_ms: float | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    series: tuple[int, ...] = ()
+    sources: tuple[tuple[Path, int], ...] = field(default=(), repr=False)
+    grid: FileGrid | None = field(default=None, repr=False)
 
     @property
     def spacing_mm(self) -> tuple[float, float, float]:

@@ -1,0 +1,37 @@
+"""NIfTI files on the grid of their cine."""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from numpy.typing import NDArray
+
+from data_prep.cine import Cine
+from data_prep.writers.atomic import whole_or_nothing
+
+MAX_NIFTI1_SIDE = 32767
+
+
+def as_stored(voxels: NDArray, cine: Cine) -> NDArray:
+    """Voxels `(x, y, slice, frame)` in the order and shape of the file that the cine came from."""
+    return voxels.transpose(cine.grid.axes).reshape(cine.grid.shape, order="F") if cine.grid else voxels
+
+
+def write_nifti(voxels: NDArray, cine: Cine, path: str | Path) -> None:
+    """Writes voxels shaped like `cine.pixels`. A NIfTI input's geometry is copied field by field, faults included,
+    because nibabel and ITK settle a contradictory header differently and the result must overlay it in both."""
+    voxels = as_stored(voxels, cine)
+    kind = nib.Nifti1Image if max(voxels.shape) <= MAX_NIFTI1_SIDE else nib.Nifti2Image
+    image = kind(voxels, None, dtype=voxels.dtype)
+    header = image.header
+    if cine.grid and cine.grid.header:
+        for key, value in cine.grid.header.items():
+            header[key] = value
+    else:
+        affine = cine.affine if cine.spacing_known else cine.affine / np.append(cine.spacing_mm, 1)
+        header.set_qform(affine, code="scanner")
+        header.set_sform(affine, code="scanner")
+        header.set_xyzt_units("mm", "msec" if cine.frame_time_ms else None)
+        header["pixdim"][4] = cine.frame_time_ms or 1
+    with whole_or_nothing(path) as partial:
+        image.to_filename(partial)
