@@ -1,0 +1,16 @@
+"""Heart function and quality flags from a segmentation, and the files that hold them.
+
+```python
+measures = measure(segmentation)
+write_measures(measures, folder / "measures.json")
+print(summary(measures))
+write_table([study_row("a", measures.to_dict()), refused_row("b", "Not a cine.")], out / "measures.csv")
+```
+"""
+
+from cineseg.measures.result import Measures
+from cineseg.measures.study import measure
+from cineseg.measures.table import Row, refused_row, study_row, write_table
+from cineseg.measures.text import summary, write_measures
+
+__all__ = ["Measures", "Row", "measure", "refused_row", "study_row", "summary", "write_measures", "write_table"]

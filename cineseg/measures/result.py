@@ -1,0 +1,98 @@
+"""The measures of one study. A figure that the input cannot support is None, and a flag says why."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from data_prep.cine import Flag
+
+FORMAT_VERSION = 1
+Curve = tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Ventricle:
+    """A stack gives volumes and a single slice areas. Curves hold a value a frame, None where the LV is missing."""
+
+    edv_ml: float | None = None
+    esv_ml: float | None = None
+    sv_ml: float | None = None
+    ef_percent: float | None = None
+    cardiac_output_l_per_min: float | None = None
+    peak_ejection_rate_ml_per_s: float | None = None
+    peak_filling_rate_ml_per_s: float | None = None
+    edv_ml_per_m2: float | None = None
+    esv_ml_per_m2: float | None = None
+    sv_ml_per_m2: float | None = None
+    cardiac_index_l_per_min_per_m2: float | None = None
+    ed_area_cm2: float | None = None
+    es_area_cm2: float | None = None
+    area_change_percent: float | None = None
+    volume_curve_ml: Curve | None = None
+    area_curve_cm2: Curve | None = None
+
+
+@dataclass(frozen=True)
+class LeftVentricle(Ventricle):
+    mass_g: float | None = None
+    mass_g_per_m2: float | None = None
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One of the 16 short-axis AHA segments, numbered from 1."""
+
+    number: int
+    name: str
+    ed_thickness_mm: float | None
+    es_thickness_mm: float | None
+    thickening_percent: float | None
+
+
+@dataclass(frozen=True)
+class Wall:
+    """Mean thickness of the whole LV wall, and of its segments."""
+
+    ed_thickness_mm: float | None = None
+    es_thickness_mm: float | None = None
+    thickening_percent: float | None = None
+    segments: tuple[Segment, ...] | None = None
+
+
+@dataclass(frozen=True)
+class ContourStrain:
+    """Global strain from end-diastole to end-systole, taken from contours and not from tracked tissue."""
+
+    circumferential_percent: float | None = None
+    endocardial_circumferential_percent: float | None = None
+    radial_percent: float | None = None
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What `measures.json` holds. Frames count from 0."""
+
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    lv: LeftVentricle = field(default_factory=LeftVentricle)
+    rv: Ventricle = field(default_factory=Ventricle)
+    wall: Wall = field(default_factory=Wall)
+    contour_strain: ContourStrain = field(default_factory=ContourStrain)
+    heart_rate_bpm: float | None = None
+    frame_time_ms: float | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    body_surface_area_m2: float | None = None
+    flags: tuple[Flag, ...] = ()
+    made_by: dict[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `measures.json`."""
+        return {"format_version": FORMAT_VERSION, **_plain(asdict(self))}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return round(float(value), 4) if isinstance(value, float) else value
