@@ -1,0 +1,106 @@
+"""Geometry and colours of the report's SVG charts."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cineseg.measures.result import Measures
+from cineseg.measures.wall import LEVELS
+
+PLOT_WIDTH, PLOT_HEIGHT = 330, 170
+RING_RADII = (100, 73, 46, 19)  # from the base inwards; the centre is the apex, which no short-axis slice measures
+# A segment's field: its title, the ends of its colour scale, and its decimals. Fixed scales let reports be compared.
+BULLS_EYES = {
+    "ed_thickness_mm": ("Thickness at ED, mm", (2, 16), 1),
+    "es_thickness_mm": ("Thickness at ES, mm", (2, 22), 1),
+    "thickening_percent": ("Thickening, %", (-20, 120), 0),
+}
+
+
+def _ticks(largest: float, scale: float) -> list[tuple[str, float]]:
+    """Up to six round values from 0, each with its place."""
+    power = 10 ** math.floor(math.log10(largest / 5))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= largest / 5)
+    return [(f"{tick * step:g}", round(tick * step * scale, 1)) for tick in range(int(largest / step) + 1)]
+
+
+def curve_chart(measures: Measures) -> dict[str, Any] | None:
+    """Volumes or areas against the frame, with breaks where the LV is missing; None if there is no curve."""
+    curves = {
+        name: side.volume_curve_ml or side.area_curve_cm2 for name, side in (("lv", measures.lv), ("rv", measures.rv))
+    }
+    if not curves["lv"] or len(curves["lv"]) < 2:
+        return None
+    last = len(curves["lv"]) - 1
+    top = 1.08 * max(value or 0 for curve in curves.values() for value in curve or ())
+    x_scale, y_scale = PLOT_WIDTH / last, PLOT_HEIGHT / top
+
+    def path(curve: Sequence[float | None]) -> str:
+        points = [value is not None and f"{at * x_scale:.1f},{-value * y_scale:.1f}" for at, value in enumerate(curve)]
+        return "".join(f"M{' '.join(map(str, run))}h0" for known, run in groupby(points, bool) if known)
+
+    phases = (("ED", measures.ed_frame), ("ES", measures.es_frame))
+    return {
+        "title": "Volume, mL" if measures.lv.volume_curve_ml else "Area, cm²",
+        "width": PLOT_WIDTH,
+        "height": PLOT_HEIGHT,
+        "x_scale": x_scale,
+        "paths": {name: path(curve) for name, curve in curves.items() if curve},
+        "x_ticks": [tick for tick in _ticks(last, x_scale) if tick[0].isdigit()],
+        "y_ticks": _ticks(top, y_scale),
+        "phases": [(name, round(frame * x_scale, 1)) for name, frame in phases if frame is not None],
+    }
+
+
+def _colour(share: float) -> str:
+    """Viridis, which keeps its order in grey and for every kind of colour vision."""
+    blue, green, red = cv2.applyColorMap(np.full((1, 1), 255 * min(max(share, 0), 1), np.uint8), cv2.COLORMAP_VIRIDIS)[
+        0, 0
+    ]
+    return f"#{red:02x}{green:02x}{blue:02x}"
+
+
+def _point(radius: float, turn: float) -> str:
+    """Anterior is up and the septum is to the left."""
+    return f"{-radius * math.sin(math.tau * turn):.1f},{-radius * math.cos(math.tau * turn):.1f}"
+
+
+def _sectors() -> list[tuple[str, str]]:
+    """Outline and centre of each AHA segment."""
+    sectors = []
+    for outer, inner, sides in zip(RING_RADII, RING_RADII[1:], LEVELS.values(), strict=False):
+        for side in range(len(sides)):
+            start, middle, end = ((side + offset) / len(sides) for offset in (-0.5, 0, 0.5))
+            outline = f"M{_point(outer, start)}A{outer},{outer} 0 0 0 {_point(outer, end)}"
+            outline += f"L{_point(inner, end)}A{inner},{inner} 0 0 1 {_point(inner, start)}Z"
+            sectors.append((outline, _point((outer + inner) / 2, middle)))
+    return sectors
+
+
+def bulls_eyes(measures: Measures) -> list[dict[str, Any]]:
+    """Thickening, and thickness at ED; thickness at ES only if it is all there is."""
+    charts = []
+    for name, (title, (low, high), decimals) in BULLS_EYES.items():
+        values = [getattr(segment, name) for segment in measures.wall.segments or ()]
+        if all(value is None for value in values) or (name == "es_thickness_mm" and charts):
+            continue
+        cells = []
+        for segment, value, (outline, centre) in zip(measures.wall.segments or (), values, _sectors(), strict=True):
+            share = 1 if value is None else (value - low) / (high - low)
+            cells.append(
+                {
+                    "name": f"{segment.number}: {segment.name}",
+                    "outline": outline,
+                    "centre": centre,
+                    "text": "" if value is None else f"{value:z.{decimals}f}",
+                    "fill": "#e5e7eb" if value is None else _colour(share),
+                    "ink": "#000" if share > 0.5 else "#fff",
+                }
+            )
+        scale = [_colour(share / 6) for share in range(7)]
+        charts.append({"title": title, "cells": cells, "low": low, "high": high, "scale": scale})
+    return charts
