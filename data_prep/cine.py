@@ -37,11 +37,13 @@ class Flag:
 class FileGrid:
     """How an image file stores its voxels, so that labels can be written on the very same grid.
 
-    `pixels.transpose(axes).reshape(shape)` is the file's array. `header` holds the NIfTI fields that place it.
+    `pixels.transpose(axes).reshape(shape)` is the file's array. `affine` places that array in millimetres,
+    whether or not its spacing is true, and `header` holds the fields that do so in a NIfTI file.
     """
 
     shape: tuple[int, ...]
     axes: tuple[int, ...]
+    affine: NDArray[np.float64]
     header: dict[str, Any]
 
 

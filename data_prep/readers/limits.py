@@ -26,8 +26,8 @@ def decoding(path: Path) -> Iterator[None]:
         yield
     except (CineError, MemoryError):
         raise
-    except PermissionError as error:
-        raise CineError(f"{path}: no permission to read it.") from error
+    except (PermissionError, FileNotFoundError) as error:
+        raise CineError(f"{path}: cannot be opened ({error.strerror or 'no such file, or no access'}).") from error
     except Exception as error:
         reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise CineError(f"{path}: truncated or corrupt ({reason}). Copy or export it again.") from error

@@ -1,5 +1,6 @@
 """NIfTI-1 and NIfTI-2 files."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import nibabel as nib
 import numpy as np
 from nibabel.openers import Opener
 from nibabel.volumeutils import array_from_file
+from numpy.typing import NDArray
 
 from data_prep.cine import Cine
 from data_prep.readers.limits import check_size, decoding
@@ -19,6 +21,16 @@ GEOMETRY_FIELDS = (
 )
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the codes of xyzt_units
 MS_PER_UNIT = {8: 1000.0, 16: 1.0, 24: 0.001}
+
+
+def read_first_voxels(path: Path, count: int = 2**17) -> NDArray:
+    with decoding(path):
+        image: Any = nib.load(path)
+        stored = image.dataobj
+        with Opener(str(path)) as file:
+            return array_from_file(
+                (min(count, math.prod(stored.shape)),), stored.dtype, file, stored.offset, mmap=False
+            )
 
 
 def read_nifti(path: Path) -> Cine:

@@ -14,45 +14,43 @@ PIXEL_RANGE_MM = (0.05, 10.0)
 SLICE_GAP_RANGE_MM = (0.2, 50.0)
 FRAME_TIME_RANGE_MS = (1.0, 500.0)  # both ends are excluded: 1 ms and 1 s are what writers leave in an unset field
 MAX_STACK_LENGTH_MM = 400.0
+MAX_STACK_SLICES = 40
 MIN_SIDE_PIXELS = 8
+MAX_SKEW_COSINE = 0.05  # changes a volume by 0.1%
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def cine_from_volume(
-    path: Path,
-    array: NDArray,
-    affine: NDArray[np.float64],
-    frame_time_ms: float | None,
-    header: dict[str, Any],
-    time_axis: int | None = None,
+    path: Path, array: NDArray, file_affine: NDArray[np.float64], frame_time_ms: float | None, header: dict[str, Any]
 ) -> Cine:
-    """`affine` maps the first three axes other than `time_axis`, which is by default the long axis after those."""
+    """The first three axes of `array` are space, and `file_affine` maps them. One later axis may be time."""
     shape, flags = array.shape, []
     if array.dtype.kind not in "iuf":
         raise CineError(f"{path}: its voxels are {array.dtype}, not plain numbers. Export the magnitude images.")
-    if sum(length > 1 for length in shape[3:]) > 1 or (time_axis is not None and array.ndim > 4):
+    if sum(length > 1 for length in shape[3:]) > 1:
         raise CineError(f"{path}: its shape is {shape}. A cine has three axes in space and one in time.")
-    if not np.isfinite(affine).all():
+    if not np.isfinite(file_affine).all():
         raise CineError(f"{path}: its position in space is not a number. Export it again.")
-    array = array.reshape((*shape, 1, 1)[:3] + (-1,), order="F")
-    frame = 3 if time_axis is None else time_axis
-    space = [axis for axis in range(4) if axis != frame]
-    steps = np.linalg.norm(affine[:3, :3], axis=0)
-    across = _slice_axis([array.shape[axis] for axis in space], steps)
-    order = [*(axis for axis in range(3) if axis != across), across]
-    axes = [*(space[axis] for axis in order), frame]
-    affine = affine[:, [*order, 3]]
-    if array.shape[frame] == 1 and array.shape[axes[2]] * steps[across] > MAX_STACK_LENGTH_MM > steps[across]:
-        axes[2:] = axes[3], axes[2]
-        message = f"The third axis is too long for a stack of slices, so it was read as {array.shape[axes[3]]} frames."
+    array = array.reshape((*(*shape, 1, 1)[:3], -1), order="F")
+    steps = np.linalg.norm(file_affine[:3, :3], axis=0)
+    across = _slice_axis(array.shape[:3], steps)
+    axes = [*(axis for axis in range(3) if axis != across), across, 3]
+    affine = file_affine[:, axes]
+    count = array.shape[across]
+    if array.shape[3] == 1 and _too_long_for_a_stack(count, steps[across], steps[axes[0]]):
+        axes[2:] = 3, across
+        message = f"The file is too long for a stack of slices, so it was read as {count} frames of one slice."
         flags.append(Flag("slices_read_as_frames", "warning", message))
+    if tilted := _straighten(path, affine):
+        flags.append(tilted)
 
     pixels = np.asfortranarray(array.transpose(axes), dtype=array.dtype.newbyteorder("="))
     if min(pixels.shape[:2]) < MIN_SIDE_PIXELS:
         raise CineError(f"{path}: its shape is {shape}, which holds no slices of a usable size.")
     if pixels.dtype.kind == "f" and (count := pixels.size - np.count_nonzero(np.isfinite(pixels))):
         pixels = np.nan_to_num(pixels, nan=0, posinf=0, neginf=0)
-        severity: Any = "warning" if count > pixels.size / 100 else "note"
-        flags.append(Flag("not_a_number", severity, f"{count} voxels were NaN or infinite, and were read as 0."))
+        message = f"{count} voxels were NaN or infinite, and were read as 0."
+        flags.append(Flag("not_a_number", "warning" if count > pixels.size / 100 else "note", message))
     cine = Cine(
         pixels,
         affine,
@@ -60,16 +58,44 @@ def cine_from_volume(
         tuple(flags),
         orientation_known=is_oblique(affine),
         sources=((path, 0),),
-        grid=FileGrid(shape, tuple(np.argsort(axes).tolist()), header),
+        grid=FileGrid(shape, tuple(np.argsort(axes).tolist()), file_affine, header),
     )
     return checked_spacing(cine)
 
 
-def _slice_axis(lengths: list[int], steps: NDArray) -> int:
+def _slice_axis(lengths: tuple[int, ...], steps: NDArray) -> int:
     """Slices are far fewer than rows and columns, or else lie much farther apart than pixels."""
     if min(lengths) > 1 and steps.max() > 2 * np.median(steps):
         return int(steps.argmax())
     return int(np.argmin(lengths)) if 2 * min(lengths) <= min(lengths[2], np.median(lengths)) else 2
+
+
+def _too_long_for_a_stack(count: int, step_mm: float, pixel_mm: float) -> bool:
+    """One slice over time is often saved as a 3D file, with the frame time or nothing for a third spacing."""
+    if np.isclose(step_mm, 1) and not np.isclose(pixel_mm, 1):
+        return count > MAX_STACK_SLICES
+    return bool(count * step_mm > MAX_STACK_LENGTH_MM > step_mm > 2 * pixel_mm)
+
+
+def _straighten(path: Path, affine: NDArray) -> Flag | None:
+    """Makes the step between slices of a sheared stack their true distance. Slight skew is left as it is."""
+    steps = np.linalg.norm(affine[:3, :3], axis=0)
+    if not steps.all():
+        return None
+    x, y, across = (affine[:3, :3] / steps).T
+    if abs(x @ y) > MAX_SKEW_COSINE:
+        raise CineError(f"{path}: its rows and columns are not at right angles. Export it again.")
+    normal = np.cross(x, y)
+    if np.hypot(across @ x, across @ y) <= MAX_SKEW_COSINE:
+        return None
+    affine[:3, 2] = normal * (affine[:3, 2] @ normal)
+    return Flag("slices_shifted", "note", "The stack is sheared. Volumes use the distance along the slices' normal.")
+
+
+def plausible_body(height_cm: float | None, weight_kg: float | None) -> tuple[float | None, float | None]:
+    """Scanners hold 0, or a value in the wrong unit, where nobody typed the true one."""
+    height_cm = height_cm if height_cm and 30 <= height_cm <= 250 else None
+    return height_cm, weight_kg if weight_kg and 1 < weight_kg <= 400 else None
 
 
 def plausible_frame_time(frame_time_ms: float | None) -> float | None:

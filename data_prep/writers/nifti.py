@@ -17,6 +17,13 @@ def as_stored(voxels: NDArray, cine: Cine) -> NDArray:
     return voxels.transpose(cine.grid.axes).reshape(cine.grid.shape, order="F") if cine.grid else voxels
 
 
+def stored_affine(cine: Cine) -> NDArray[np.float64]:
+    """Places the array of `as_stored`. A spacing that is not known is written as 1 mm, never as its stand-in."""
+    if cine.grid:
+        return cine.grid.affine
+    return cine.affine if cine.spacing_known else cine.affine / np.append(cine.spacing_mm, 1)
+
+
 def write_nifti(voxels: NDArray, cine: Cine, path: str | Path) -> None:
     """Writes voxels shaped like `cine.pixels`. A NIfTI input's geometry is copied field by field, faults included,
     because nibabel and ITK settle a contradictory header differently and the result must overlay it in both."""
@@ -28,7 +35,7 @@ def write_nifti(voxels: NDArray, cine: Cine, path: str | Path) -> None:
         for key, value in cine.grid.header.items():
             header[key] = value
     else:
-        affine = cine.affine if cine.spacing_known else cine.affine / np.append(cine.spacing_mm, 1)
+        affine = stored_affine(cine)
         header.set_qform(affine, code="scanner")
         header.set_sform(affine, code="scanner")
         header.set_xyzt_units("mm", "msec" if cine.frame_time_ms else None)

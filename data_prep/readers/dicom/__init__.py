@@ -1,0 +1,6 @@
+"""DICOM exams: headers, then scans of one slice, then stacks, then a cine. Only the modules import pydicom."""
+
+
+def may_be_dicom(start: bytes) -> bool:
+    """Judges by a file's first 132 bytes. Some archives drop the preamble, and begin with group 2 or 8."""
+    return start[128:] == b"DICM" or start[:2] in (b"\2\0", b"\x08\0")
