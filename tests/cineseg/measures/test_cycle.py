@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from cineseg.measures import measure
+from data_prep.cine import CineError
+
+
+def codes(measures):
+    return [(flag.code, flag.severity) for flag in measures.flags]
+
+
+@pytest.mark.parametrize(("frames", "spread"), [(40, 1), (47, 1), (73, 1), (20, 20), (30, 20), (55, 20)])
+def test_an_ungated_stack_never_gives_an_ejection_fraction(altered, frames, spread):
+    starts = np.random.default_rng(frames).integers(spread, size=(1, 1, 11, 1))
+    ungated = altered(lambda voxels: np.take_along_axis(voxels, (starts + np.arange(frames)) % 20, axis=3))
+    for measures in (measure(ungated), measure(ungated, ed_frame=0, es_frame=7)):
+        assert (measures.lv.ef_percent, measures.rv.ef_percent, measures.lv.edv_ml) == (None, None, None)
+        assert ("ungated", "warning") in codes(measures)
+
+
+def test_a_real_time_slice_keeps_its_area_curve(altered):
+    measures = measure(altered(lambda voxels: np.tile(voxels[:, :, 4:5], 3)))
+    assert len(measures.lv.area_curve_cm2) == 60
+    assert ("ungated", "note") in codes(measures)
+
+
+def test_a_still_heart_has_no_ejection_fraction(altered):
+    measures = measure(altered(lambda voxels: voxels[..., :1].repeat(12, axis=3)))
+    assert (measures.lv.ef_percent, codes(measures)) == (None, [("no_beat", "warning")])
+
+
+@pytest.mark.parametrize(
+    ("kept", "rr_interval_ms", "expected"),
+    [
+        (np.s_[3:], None, ("misses_ed", "note")),
+        (np.s_[:12], None, ("misses_ed", "note")),
+        (np.s_[1:17], 900.0, ("misses_ed", "note")),
+        ([*range(14, 20), *range(5)], None, ("misses_es", "warning")),
+    ],
+)
+def test_gating_that_misses_part_of_the_beat_is_flagged(altered, kept, rr_interval_ms, expected):
+    measures = measure(altered(lambda voxels: voxels[..., kept], rr_interval_ms=rr_interval_ms))
+    assert expected in codes(measures)
+    assert measures.heart_rate_bpm == (rr_interval_ms and 60_000 / rr_interval_ms)
+
+
+def test_an_empty_frame_is_never_taken_for_end_systole(healthy, altered):
+    only_two = altered()
+    only_two.labels[..., [*range(1, 7), *range(8, 20)]] = 0
+    assert measure(only_two).lv.ef_percent is None
+    assert ("frames_missing", "warning") in codes(measure(only_two))
+    fixed = measure(only_two, ed_frame=0, es_frame=7)
+    assert fixed.lv.ef_percent == measure(healthy).lv.ef_percent
+    assert (fixed.lv.volume_curve_ml[1], fixed.lv.peak_filling_rate_ml_per_s) == (None, None)
+    with pytest.raises(CineError, match="Frame 6 has no LV"):
+        measure(only_two, ed_frame=0, es_frame=6)
+
+
+def test_given_frames_are_used(healthy):
+    measures = measure(healthy, ed_frame=19, es_frame=5)
+    assert (measures.lv.edv_ml, measures.rv.esv_ml) == (measures.lv.volume_curve_ml[19], measures.rv.volume_curve_ml[5])
+    assert codes(measures) == [("frames_given", "note")]

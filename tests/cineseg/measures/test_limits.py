@@ -1,0 +1,22 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from cineseg.measures import limits, measure
+
+
+@pytest.fixture(scope="module")
+def script():
+    return runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "function.py"))
+
+
+def test_the_limits_are_those_of_the_training_patients(script, real_data):
+    assert script["derive_limits"](real_data("acdc")) == {k: v for k, v in vars(limits).items() if k.isupper()}
+
+
+def test_expert_labels_give_their_counted_volumes_and_few_warnings(script, real_data):
+    patients = script["patients"](real_data("acdc"), validation=True)
+    results = [measure(script["expert_segmentation"](patient)) for patient in patients]
+    assert max(map(script["counting_error_ml"], patients, results)) < 1e-3
+    assert sum(bool(script["warnings_of"](result)) for result in results) <= len(patients) / 10 == 2
