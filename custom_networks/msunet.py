@@ -1,0 +1,97 @@
+"""MSUNet: encodes a snippet of frames once, as distributions, and decodes each frame."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from custom_networks.convolution import ConvBlock, DoubleConv, PatchHead, PatchStem, UpBlock
+from custom_networks.decomposition import Decomposition, find_sources, project, to_patches
+from custom_networks.frames import check_size, flat_index, take, to_images, to_sequence
+from custom_networks.settings import constructor_settings
+from custom_networks.tubes import Tube
+
+
+class FinalEvaluator(nn.Module):
+    """Joins the scales, and a shallow look at the frame itself, into logits.
+
+    That look restores what the residual term only summarises. Without it, contours move in steps between snippets.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, tube_channels: int, channels: Sequence[int]) -> None:
+        super().__init__()
+        fine, coarse = channels
+        self.fine = nn.Sequential(PatchStem(2), ConvBlock(4 * in_channels, fine))
+        self.coarse = DoubleConv(fine, coarse, stride=2)
+        self.join = DoubleConv(coarse + tube_channels, coarse)
+        self.up = UpBlock(coarse, fine)
+        self.head = PatchHead(fine, out_channels, 2, kernel_size=3)
+
+    def forward(self, images: Tensor, scales: list[Tensor]) -> Tensor:
+        fine = self.fine(images)
+        joined = self.join(torch.cat([self.coarse(fine), torch.cat(scales, dim=1)], dim=1))
+        return self.head(self.up(joined, fine))
+
+
+class MSUNet(nn.Module):
+    """Wang et al., "MSU-Net: Multiscale Statistical U-Net for Real-time 3D Cardiac MRI Video Segmentation", MICCAI 2019.
+
+    Args:
+        patch_sizes: an even n for each scale.
+        channels: for each scale, the widths of its DownTube's blocks, each of which halves the size.
+        components: d, the number of sources. The compression ratio is d / (n * n * span).
+        span: frames in a snippet; the paper has 5 and 10.
+        motion_gain: how much more change over time counts than spatial detail when sources are found.
+        tube_channels: width of each UpTube's output.
+        evaluator_channels: the final evaluator's widths at a half and a quarter of the image's size.
+    """
+
+    def __init__(
+        self,
+        in_channels: int = 1,
+        out_channels: int = 4,
+        patch_sizes: Sequence[int] = (2, 4),
+        channels: Sequence[Sequence[int]] = ((16, 48, 96), (32, 64)),
+        components: int = 2,
+        span: int = 5,
+        motion_gain: float = 6.0,
+        tube_channels: int = 16,
+        evaluator_channels: Sequence[int] = (16, 32),
+    ) -> None:
+        super().__init__()
+        self.settings = constructor_settings(MSUNet, locals())
+        if len(patch_sizes) != len(channels) or any(size % 2 for size in patch_sizes):
+            raise ValueError(f"expected one even patch size for each list of channels, got {patch_sizes}, {channels}")
+        scales = list(zip(patch_sizes, channels, strict=True))
+        self.patch_sizes, self.components, self.span = list(patch_sizes), components, span
+        self.motion_gain = float(motion_gain)
+        self.size_multiple = math.lcm(*(size * 2 ** len(widths) for size, widths in scales))
+        self.tubes = nn.ModuleList(
+            Tube(in_channels, tube_channels, widths, size, components, span) for size, widths in scales
+        )
+        self.evaluator = FinalEvaluator(in_channels, out_channels, tube_channels * len(scales), evaluator_channels)
+
+    def forward(
+        self, image: Tensor, frames: Tensor | None = None, image_forms: list[Decomposition] | None = None
+    ) -> Tensor:
+        """Logits `(batch, class, x, y, time)` for `image` `(batch, channel, x, y, time)`.
+
+        With `frames` `(batch, k)`, only those are decoded and returned; the others give context. `image_forms` is what
+        `FastICA` makes of the image. Without it the network whitens the image itself, so an export stands alone.
+        """
+        check_size(image, self.size_multiple)
+        batch, length = image.shape[0], image.shape[4]
+        if frames is None:
+            frames = torch.arange(length, device=image.device).expand(batch, -1)
+        if image_forms is None:
+            image_forms = [self._decompose(image, size) for size in self.patch_sizes]
+        scales: list[Tensor] = []
+        for index, tube in enumerate(self.tubes):
+            scales.append(tube(image_forms[index], frames))
+        images = take(to_images(image), flat_index(frames, length))
+        return to_sequence(self.evaluator(images, scales), batch)
+
+    def _decompose(self, image: Tensor, size: int) -> Decomposition:
+        patches = to_patches(image, size, self.span)
+        return project(image, patches, find_sources(patches, self.components, self.motion_gain), size)
