@@ -1,0 +1,1 @@
+"""The parts that the bundles' configs name. This package imports nothing else of `cineseg`."""

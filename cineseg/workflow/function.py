@@ -31,7 +31,7 @@ def heart_function(ed_labels: NDArray, es_labels: NDArray, spacing_mm: Sequence[
     def volume_ml(labels: NDArray, structure: Structure) -> float:
         return int(np.count_nonzero(np.asarray(labels) == structure)) * voxel_ml(spacing_mm)
 
-    figures = {}
+    figures: dict[str, float] = {}
     for name, structure in (("lv", Structure.LV), ("rv", Structure.RV)):
         edv_ml, esv_ml = volume_ml(ed_labels, structure), volume_ml(es_labels, structure)
         figures |= {

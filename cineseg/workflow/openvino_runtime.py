@@ -1,0 +1,97 @@
+"""The fast path on a CPU: the network converted to OpenVINO, with a clip to each core."""
+
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from cineseg.workflow.runtime import Job, Result, Runtime, to_labels
+
+# OpenVINO's own `__init__` imports its converter tool, which reports usage over the network. It gets by without.
+CONVERTER = "openvino.tools.ovc"
+sys.modules.setdefault(CONVERTER, None)  # type: ignore[arg-type]
+import openvino  # noqa: E402
+from openvino.frontend import FrontEndManager  # noqa: E402
+from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder  # noqa: E402
+
+if sys.modules[CONVERTER] is None:
+    del sys.modules[CONVERTER]
+
+PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}
+
+
+def _flatten(arguments: dict[str, Any]) -> tuple[list[Tensor], Any]:
+    """The tensors of a call, with the image in the order in which it lies in memory."""
+    return pytree.tree_flatten(arguments | {"image": arguments["image"].permute(0, 4, 1, 2, 3)})
+
+
+class _Labeller(nn.Module):
+    """A network and `to_labels` as one graph over a flat list of tensors."""
+
+    def __init__(self, network: nn.Module, structure: Any) -> None:
+        super().__init__()
+        self.network, self.structure = network, structure
+
+    def forward(self, canvas: Tensor, *tensors: Tensor) -> Tensor:
+        arguments = pytree.tree_unflatten(tensors, self.structure)
+        return to_labels(self.network(**arguments | {"image": arguments["image"].permute(0, 2, 3, 4, 1)}), canvas)
+
+
+class OpenVINORuntime(Runtime):
+    """Converts the network once, with free batch, time and image sizes. It holds a copy of the weights.
+
+    Clips are small, so whole jobs side by side on one thread each are faster than threads that share every layer.
+    """
+
+    name = "openvino"
+
+    def __init__(self, network: nn.Module, transforms: Callable, dtype: torch.dtype) -> None:
+        super().__init__(network, transforms, dtype)
+        self.workers = torch.get_num_threads()
+        settings = {
+            "INFERENCE_PRECISION_HINT": PRECISIONS[dtype],
+            "NUM_STREAMS": self.workers,
+            "INFERENCE_NUM_THREADS": self.workers,
+            "ENABLE_CPU_PINNING": False,
+        }
+        self._model = openvino.Core().compile_model(self._convert(), "CPU", settings)
+        self._local = threading.local()
+        self._pool = ThreadPoolExecutor(self.workers, "cineseg")
+        self.on_each_worker(self._start_worker)
+        torch.set_num_threads(self.workers)  # the workers' setting would otherwise pass to threads made later
+
+    def _convert(self) -> Any:
+        size = 2 * self.size_multiple
+        clips = np.random.default_rng(0).random((2, 3, size, size), dtype=np.float32)
+        tensors, structure = _flatten(self.arguments(clips, range(1, 3)))
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            example = (torch.zeros(size + 1, size + 3), *tensors)
+            labeller = _Labeller(self.network, structure).eval()
+            decoder = TorchScriptPythonDecoder(labeller, example_input=example, shared_memory=False)
+        front_end = FrontEndManager().load_by_framework("pytorch")
+        return front_end.convert(front_end.load(decoder))
+
+    def _start_worker(self) -> None:
+        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
+        torch.set_num_threads(1)
+        self._local.request = self._model.create_infer_request()
+
+    def label(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
+        with torch.inference_mode():
+            tensors = [tensor.contiguous().numpy() for tensor in _flatten(self.arguments(clips, frames))[0]]
+        return self._local.request.infer([np.empty(size, np.float32), *tensors], share_inputs=True)[0]
+
+    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+        return list(self._pool.map(work, jobs))
+
+    def on_each_worker(self, work: Callable[[], object]) -> None:
+        barrier = threading.Barrier(self.workers)
+        self.map(lambda _: (barrier.wait(), work()), range(self.workers))

@@ -1,0 +1,42 @@
+"""A bundle's `inference.json`, ready to run on cines that are already in memory."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.bundle import ConfigParser
+
+from cineseg.workflow.evaluation import to_segmentation
+from data_prep.cine import Cine, CineError, Segmentation
+
+
+class Pipeline:
+    """The config's `preprocessing`, `network` with its weights, `inferer` and `postprocessing`.
+
+    `overrides` replace entries of the config by id, as on the command line of `monai.bundle run`.
+    """
+
+    def __init__(self, bundle_root: str | Path, overrides: Mapping[str, Any] | None = None) -> None:
+        self.config_file = Path(bundle_root, "configs", "inference.json")
+        self._parser = ConfigParser()
+        try:
+            self._parser.read_config(str(self.config_file))
+            self._parser.update({"bundle_root": str(bundle_root), **(overrides or {})})
+            self.network = self.entry("network").eval()
+            self.network.load_state_dict(torch.load(self.entry("checkpoint"), "cpu", weights_only=True))
+            self.preprocessing, self.inferer = self.entry("preprocessing"), self.entry("inferer")
+            self.postprocessing = self.entry("postprocessing")
+        except Exception as error:  # a config is a program, and can fail in any way
+            cause: BaseException = error
+            while cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise CineError(f"{bundle_root}: the bundle does not load: {' '.join(str(cause).split())[:300]}") from error
+
+    def entry(self, name: str) -> Any:
+        """The object that the config defines under this id."""
+        return self._parser.get_parsed_content(name)
+
+    def __call__(self, cine: Cine) -> Segmentation:
+        item = self.preprocessing({"image": cine})
+        return to_segmentation(self.postprocessing(item | {"pred": self.inferer(item["image"], self.network)}))

@@ -1,0 +1,26 @@
+"""Which device, and which number format is fast on it."""
+
+import os
+
+import torch
+
+
+def default_device() -> torch.device:
+    """This process's GPU if there is one, else the CPU."""
+    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
+
+
+def fast_dtype(device: torch.device, training: bool = False) -> torch.dtype:
+    """A 16-bit format where the hardware has one. Training avoids float16, whose gradients need scaling."""
+    if device.type == "cuda" and not training:
+        return torch.float16
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    reduced = dtype != torch.float32
+    return torch.autocast(device.type, dtype if reduced else None, enabled=reduced)

@@ -1,0 +1,116 @@
+"""Scores predicted labels against an expert's, in 3D on the native grid."""
+
+import csv
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ignite.engine import Engine
+from ignite.metrics import Metric
+from monai.metrics import compute_hausdorff_distance
+from numpy.typing import NDArray
+
+from cineseg.workflow.agreement import write_agreement
+from cineseg.workflow.function import heart_function
+from data_prep.acdc import ALL_STRUCTURES
+
+SCORES = ("dice", "jaccard", "hausdorff_mm", "hd95_mm")
+logger = logging.getLogger(__name__)
+
+
+def overlap(predicted: NDArray[np.bool_], expert: NDArray[np.bool_]) -> dict[str, float]:
+    both, either = np.count_nonzero(predicted & expert), np.count_nonzero(predicted | expert)
+    return {"dice": 2 * both / (both + either), "jaccard": both / either}
+
+
+def distances(
+    predicted: NDArray[np.bool_], expert: NDArray[np.bool_], spacing_mm: tuple[float, ...]
+) -> dict[str, float]:
+    """A structure that only one side has gets the volume's diagonal, the worst distance that it could have had."""
+    if not (predicted.any() and expert.any()):
+        return dict.fromkeys(SCORES[2:], float(np.linalg.norm(np.multiply(expert.shape, spacing_mm))))
+    first, second = (torch.from_numpy(mask)[None, None] for mask in (predicted, expert))
+    return {
+        name: compute_hausdorff_distance(first, second, True, percentile=percentile, spacing=list(spacing_mm)).item()
+        for name, percentile in (("hausdorff_mm", None), ("hd95_mm", 95))
+    }
+
+
+def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each score's mean: overall, with a 95% bootstrap interval over patients, and by structure and phase."""
+
+    def means(key: str, score: str) -> dict[str, float]:
+        groups = dict.fromkeys(row[key] for row in rows)
+        return {group: float(np.mean([row[score] for row in rows if row[key] == group])) for group in groups}
+
+    summary: dict[str, Any] = {"patients": len({row["patient"] for row in rows})}
+    for score in SCORES:
+        by_patient = list(means("patient", score).values())
+        resampled = np.random.default_rng(0).choice(by_patient, (2000, len(by_patient))).mean(1)
+        summary[score] = {
+            "mean": float(np.mean([row[score] for row in rows])),
+            "interval_95": np.percentile(resampled, [2.5, 97.5]).tolist(),
+            **means("structure", score),
+            **means("phase", score),
+        }
+    return summary
+
+
+class MeanDice(Metric):
+    """Mean Dice over patients, labelled frames and structures. A structure that neither side has is not scored.
+
+    With `output_dir` it also measures distances and heart function, and writes `scores.csv`, `summary.json` and the
+    files of `write_agreement` there.
+    """
+
+    def __init__(self, output_dir: str | None = None) -> None:
+        self.output_dir = output_dir
+        super().__init__()
+
+    def reset(self) -> None:
+        self._rows: list[dict[str, Any]] = []
+        self._waiting: dict[str, dict[str, tuple[NDArray, NDArray]]] = {}
+        self._function: list[list[dict[str, float]]] = []
+
+    def iteration_completed(self, engine: Engine) -> None:
+        state: Any = engine.state
+        self.update(state.batch | state.output)
+
+    def update(self, output: dict[str, Any]) -> None:
+        cine, truth, labels = output["cine"], output["truth"], np.asarray(output["pred"][0])
+        for frame in truth.frames:
+            expert, predicted = frame.read(cine), labels[..., frame.frame]
+            for structure in truth.structures:
+                masks = predicted == structure, expert == structure
+                if masks[0].any() or masks[1].any():
+                    row = {"patient": truth.patient, "phase": frame.phase, "structure": structure.name.lower()}
+                    extra = distances(*masks, cine.spacing_mm) if self.output_dir else {}
+                    self._rows.append(row | overlap(*masks) | extra)
+            if self.output_dir and frame.phase in ("ED", "ES") and truth.structures == ALL_STRUCTURES:
+                phases = self._waiting.setdefault(truth.patient, {})
+                phases[frame.phase] = predicted.copy(), expert
+                if len(phases) == 2:
+                    sides = zip(phases["ED"], phases["ES"], strict=True)
+                    self._function.append([heart_function(ed, es, cine.spacing_mm) for ed, es in sides])
+                    del self._waiting[truth.patient]
+
+    def compute(self) -> float:
+        if self.output_dir:
+            self._write(Path(self.output_dir))
+        return float(np.mean([row["dice"] for row in self._rows]))
+
+    def _write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "scores.csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(self._rows[0]))
+            writer.writeheader()
+            writer.writerows(self._rows)
+        summary = summarise(self._rows)
+        (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+        if self._function:
+            write_agreement([pair[0] for pair in self._function], [pair[1] for pair in self._function], folder)
+        figures = ", ".join(f"{score} {summary[score]['mean']:.3f}" for score in SCORES)
+        logger.info(f"Mean of {summary['patients']} patients: {figures}. The scores are in {folder}.")

@@ -1,0 +1,85 @@
+"""Keeps a training run's state in `output_dir`, and leaves a complete bundle there."""
+
+import json
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+
+from data_prep.cine import CineError
+from data_prep.writers import whole_or_nothing
+
+WEIGHTS = Path("models", "model.pt")
+CHECKPOINT = Path("models", "checkpoint.pt")
+logger = logging.getLogger(__name__)
+
+
+def check_output_dir(output_dir: str) -> None:
+    """Refuses a folder whose weights are not those of an unfinished run."""
+    if (Path(output_dir) / WEIGHTS).exists() and not (Path(output_dir) / CHECKPOINT).exists():
+        raise CineError(f"{output_dir}: this folder already holds trained weights. Choose another --output_dir.")
+
+
+class TrainedBundleWriter:
+    """After each epoch, writes the bundle and a checkpoint, from which the same command carries on if it was killed.
+
+    Args:
+        parts: the objects with a `state_dict` that a run resumes from; "network" gives the weights.
+        settings: top-level config values to carry into the new bundle. The network's own are always carried.
+        initial_weights: a `model.pt` to start from.
+    """
+
+    def __init__(
+        self,
+        bundle_root: str,
+        output_dir: str,
+        parts: dict[str, Any],
+        settings: dict[str, Any],
+        initial_weights: str | None = None,
+    ) -> None:
+        self.source, self.target = Path(bundle_root), Path(output_dir)
+        self.parts, self.initial_weights, self.network = parts, initial_weights, parts["network"]
+        kind = type(self.network)
+        self.settings = settings | {
+            "network_def": {"_target_": f"custom_networks.{kind.__name__}", **self.network.settings}
+        }
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self._start)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+        engine.add_event_handler(Events.COMPLETED, self._finish)
+
+    def _start(self, engine: Engine) -> None:
+        if (self.target / CHECKPOINT).exists():
+            checkpoint = torch.load(self.target / CHECKPOINT, "cpu", weights_only=True)
+            for name, part in self.parts.items():
+                part.load_state_dict(checkpoint[name])
+            engine.state.epoch, engine.state.iteration = checkpoint["epoch"], checkpoint["iteration"]
+            logger.info(f"Carrying on from epoch {engine.state.epoch} of the run in {self.target}.")
+        elif self.initial_weights:
+            self.network.load_state_dict(torch.load(self.initial_weights, "cpu", weights_only=True))
+
+    def _save(self, engine: Engine) -> None:
+        position = {"epoch": engine.state.epoch, "iteration": engine.state.iteration}
+        with whole_or_nothing(self.target / CHECKPOINT) as path:
+            torch.save({name: part.state_dict() for name, part in self.parts.items()} | position, path)
+        self._write_configs()
+        with whole_or_nothing(self.target / WEIGHTS) as path:
+            torch.save({name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}, path)
+
+    def _finish(self) -> None:
+        (self.target / CHECKPOINT).unlink()
+        logger.info(f"The trained bundle is in {self.target}. Use it with: cineseg segment INPUT --model {self.target}")
+
+    def _write_configs(self) -> None:
+        for name in ("configs", "docs"):
+            shutil.copytree(self.source / name, self.target / name, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        shutil.copyfile(self.source / "LICENSE", self.target / "LICENSE")
+        for path in (self.target / "configs" / name for name in ("inference.json", "train.json", "metadata.json")):
+            config = json.loads(path.read_text(encoding="utf-8"))
+            config |= {key: value for key, value in self.settings.items() if key in config}
+            config.pop("eval_metrics", None)  # measured on other weights
+            path.write_text(json.dumps(config, indent=4) + "\n", encoding="utf-8")
