@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from data_prep.cine import Cine
+from data_prep.cine import Cine, CineError
+from data_prep.readers.dicom import starts_like_dicom
+from data_prep.readers.image_files import is_image_file
 from data_prep.readers.studies import Study, find_studies, read_files, walk
 
 __all__ = ["Study", "find_studies", "read_cine"]
@@ -22,4 +24,7 @@ def read_cine(
         CineError: If the input is missing, damaged, incomplete or too large.
     """
     path = Path(path)
-    return read_files(path, [file for files in walk(path) for file in files], series, spacing_mm)
+    files = [file for files in walk(path) for file in files]
+    if path.is_dir() and any(map(is_image_file, files)) and not any(map(starts_like_dicom, files)):
+        raise CineError(f"{path}: is a folder of image files. Name one of them, or use find_studies.")
+    return read_files(path, files, series, spacing_mm)

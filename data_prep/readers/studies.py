@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data_prep.cine import Cine, CineError
-from data_prep.readers.dicom import may_be_dicom
+from data_prep.readers.dicom import starts_like_dicom
 from data_prep.readers.image_files import is_image_file, is_label_file, read_image_file, stem_of
-from data_prep.readers.limits import decoding
 from data_prep.readers.volume import with_spacing
 
 
@@ -27,6 +26,10 @@ class Study:
     key: str
     # Compressed lists of paths, since a cohort can have ten million.
     packed_files: tuple[bytes, ...] = field(default=(), repr=False)
+
+    @property
+    def is_dicom(self) -> bool:
+        return bool(self.packed_files)
 
     @property
     def files(self) -> list[Path]:
@@ -85,9 +88,9 @@ def find_studies(
     found: dict[str, Study] = {}
     for root in roots:
         studies = [study for files in walk(root) for study in _studies_among(files, root, ignore, on_label_file)]
-        for study in studies or ([] if ignore(root) else [Study("", root, _path_key(root))]):
+        for study in studies or [Study("", root, _path_key(root))]:
             known = found.setdefault(study.key, study)
-            if study.packed_files and study.packed_files[0] not in known.packed_files:
+            if study.is_dicom and study.packed_files[0] not in known.packed_files:
                 common = Path(os.path.commonpath([known.path, study.path]))
                 found[study.key] = Study("", common, study.key, known.packed_files + study.packed_files)
     return _named(list(found.values()), set(roots))
@@ -124,9 +127,8 @@ def _studies_among(
 
 
 def _dicom_key(file: Path) -> str | None:
-    with decoding(file), file.open("rb") as stream:
-        if not may_be_dicom(stream.read(132)):  # so that a cohort of NIfTI files needs no DICOM library
-            return None
+    if not starts_like_dicom(file):  # so that a cohort of NIfTI files needs no DICOM library
+        return None
     from data_prep.readers.dicom.header import read_study_key
 
     return read_study_key(file)
@@ -139,7 +141,7 @@ def _named(studies: list[Study], roots: set[Path]) -> list[Study]:
     for study in studies:
         home = study.path
         inside = any(parent in roots for parent in home.parents)
-        while study.packed_files and inside and home not in roots and holds[home.parent] == 1:
+        while study.is_dicom and inside and home not in roots and holds[home.parent] == 1:
             home = home.parent
         homes.append((*home.parent.parts[1:], home.name if home.is_dir() else stem_of(home).removesuffix(".dcm")))
 

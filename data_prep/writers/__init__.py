@@ -1,4 +1,7 @@
-"""Cines and segmentations out, as standard files. Each appears whole or not at all."""
+"""Cines and segmentations out, as standard files. Each appears whole or not at all.
+
+`dicom_seg.write_dicom_seg` is not imported here, because it needs highdicom.
+"""
 
 from pathlib import Path
 
@@ -7,12 +10,13 @@ import numpy as np
 from data_prep.cine import Cine, Segmentation
 from data_prep.writers.atomic import whole_or_nothing
 from data_prep.writers.nifti import write_nifti
+from data_prep.writers.slicer import write_seg_nrrd
 
-__all__ = ["whole_or_nothing", "write_cine", "write_segmentation"]
+__all__ = ["whole_or_nothing", "write_cine", "write_seg_nrrd", "write_segmentation"]
 
 
 def write_segmentation(segmentation: Segmentation, path: str | Path) -> None:
-    """Writes the labels with the shape, geometry and frame time of the input."""
+    """Writes the labels as NIfTI, with the shape, geometry and frame time of the input."""
     write_nifti(segmentation.labels.astype(np.uint8, copy=False), segmentation.cine, path)
 
 

@@ -10,7 +10,7 @@ from data_prep.cine import Cine, CineError, Flag
 from data_prep.readers.dicom.assembly import assemble, defect_of
 from data_prep.readers.dicom.header import DicomFile, read_header
 from data_prep.readers.dicom.scans import Scan, find_scans, grouped
-from data_prep.readers.dicom.stacks import MIN_STACK_SLICES, Stack, find_stacks, series_text
+from data_prep.readers.dicom.stacks import MIN_STACK_SLICES, Stack, find_stacks, same_protocol, series_text
 
 PARALLEL_COSINE = 0.996  # 5 degrees
 
@@ -78,8 +78,9 @@ class Exam:
         """Names a slice that continues the stack but could not join it: without it the heart would be cut short."""
         depths_mm = stack.depths_mm
         gap_mm = np.diff(depths_mm).mean() if len(depths_mm) > 1 else 15.0
-        remnants = [scan for scan in self.scans if scan.series in stack.series and scan.not_a_cine == "still images"]
-        for scans in [*(other.scans for other in self.stacks[1:]), *([scan] for scan in remnants)]:
+        remnants = [scan for scan in self.scans if scan.not_a_cine and self._is_remnant(scan, stack)]
+        parts = grouped(remnants, lambda scan: scan if scan.series in stack.series else scan.series)
+        for scans in [*(other.scans for other in self.stacks[1:]), *parts]:
             if abs(scans[0].normal @ stack.normal) < PARALLEL_COSINE:
                 continue
             away_mm = [np.abs(depths_mm - stack.depth_mm(scan)).min() for scan in scans]
@@ -90,6 +91,11 @@ class Exam:
                     return f"{where} has {len(scan.images)} of {len(stack.scans[0].images)} phases"
                 return f"{where} differs from series {series_text(stack.series)} in matrix, angle, sequence or contrast"
         return ""
+
+    def _is_remnant(self, scan: Scan, stack: Stack) -> bool:
+        """A slice that has lost most of its phases no longer looks like a cine."""
+        cut_short = len(scan.images) < scan.header.integer("CardiacNumberOfImages")
+        return scan.series in stack.series or (not self.chosen and cut_short and same_protocol(scan, stack.scans[0]))
 
     def read(self) -> Cine:
         stack = self.stack()
@@ -107,12 +113,16 @@ class Exam:
         if reason := stack.scans[0].not_a_cine:
             yield Flag("not_a_cine", "warning", f"The chosen series does not look like a cine: {reason}.")
         for other in self.stacks[1:]:
-            if self.chosen or abs(other.normal @ stack.normal) > PARALLEL_COSINE or other.faces_short_axis:
+            if self._is_rival(other):
                 message = (
                     f"Series {series_text(stack.series)} was taken. Series {series_text(other.series)} is another cine "
                     f"with {len(other.scans)} slices; choose it with --series."
                 )
                 yield Flag("other_stack", "warning" if len(other.scans) >= MIN_STACK_SLICES else "note", message)
+
+    def _is_rival(self, other: Stack) -> bool:
+        parallel = abs(other.normal @ self.stacks[0].normal) > PARALLEL_COSINE
+        return bool(self.chosen or parallel or other.faces_short_axis)
 
     def listing(self) -> list[Series]:
         verdicts = {scan: scan.not_a_cine or "a long-axis cine" for scan in self.scans}
@@ -120,7 +130,8 @@ class Exam:
             verdicts = dict.fromkeys(self.scans, "not chosen")
         for stack in reversed(self.stacks):
             verdicts |= dict.fromkeys(stack.replaced, "scanned twice; the other scan is taken")
-            verdict = "taken" if stack is self.stacks[0] else f"another cine (--series {series_text(stack.series)})"
+            kind = "another short-axis cine" if self._is_rival(stack) else "a cine in another plane"
+            verdict = "taken" if stack is self.stacks[0] else f"{kind} (--series {series_text(stack.series)})"
             verdicts |= dict.fromkeys(stack.scans, verdict)
         lines = []
         for scans in grouped(self.scans, lambda scan: (scan.series, verdicts[scan])):

@@ -64,7 +64,7 @@ def series_text(series: tuple[int, ...]) -> str:
 def find_stacks(scans: list[Scan]) -> list[Stack]:
     """Best first: a true stack, facing the apex, with the most slices, at rest, and the earliest of those."""
     stacks = []
-    for alike in clustered(scans, _same_protocol):
+    for alike in clustered(scans, same_protocol):
         for visit in _split_visits(alike):
             stacks += _stacks_of(visit)
     return sorted(
@@ -84,7 +84,7 @@ def _state(scan: Scan) -> tuple[bool, bool]:
     return bool(ALTERED_STATE.search(scan.words)), scan.header.text("ContrastBolusAgent").upper() not in ("", "NONE")
 
 
-def _same_protocol(one: Scan, other: Scan) -> bool:
+def same_protocol(one: Scan, other: Scan) -> bool:
     # The digits of a sequence's name count the lines a heartbeat, which may change from slice to slice.
     names = {re.sub(r"\d", "", scan.header.text("SequenceName", "PulseSequenceName")) for scan in (one, other)}
     return len(names) == 1 and _state(one) == _state(other) and same_grid(one.header, other.header)

@@ -1,0 +1,5 @@
+import sys
+
+from cineseg.cli import main
+
+sys.exit(main())

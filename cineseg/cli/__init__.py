@@ -1,0 +1,62 @@
+"""The command line. Each command's module has `add_parser(subparsers)`, which sets `run`.
+
+The modules import nothing heavy until `run` is called, so that help and a wrong call answer at once. `run` returns the
+exit status, and raises `argparse.ArgumentTypeError` for a wrong call or `CineError` for input that it refuses.
+"""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cineseg import __version__
+from cineseg.cli import demo, inspect, segment
+from cineseg.cli.terminal import complain
+
+COMMANDS = (segment, inspect, demo)
+REFUSED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        complain(f"{message}. See `{self.prog} --help`.")
+        sys.exit(WRONG_CALL)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(
+        prog="cineseg",
+        description="Segments every frame of a short-axis cardiac cine MRI, and measures the heart. For research only.",
+        epilog="Exit status: 0 if every study was done, 1 if any was refused or failed, 2 for a wrong call.",
+    )
+    parser.add_argument("--version", action="version", version=f"cineseg {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.add_parser(subparsers)
+    arguments = parser.parse_args(argv)
+
+    # The readers judge headers themselves, and the libraries' remarks would quote ids from them.
+    warnings.filterwarnings("ignore", module="pydicom|highdicom|nibabel")
+    for library in ("pydicom", "highdicom", "nibabel.global"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
+    try:
+        return arguments.run(arguments)
+    except argparse.ArgumentTypeError as error:
+        complain(str(error))
+        return WRONG_CALL
+    except KeyboardInterrupt:
+        complain("stopped. Run the same command again to carry on.")
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("CINESEG_TRACEBACK"):
+            raise
+        expected = isinstance(error, OSError) or type(error).__name__ == "CineError"
+        complain(str(error) if expected else f"{type(error).__name__}: {error} (set CINESEG_TRACEBACK=1 to see where)")
+        return REFUSED
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,68 @@
+"""`cineseg inspect`: what is there, and what `segment` would take."""
+
+import argparse
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cineseg.cli.arguments import add_inputs
+from cineseg.cli.terminal import counted, printable
+
+if TYPE_CHECKING:
+    from data_prep.readers import Study
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "inspect",
+        help="list the studies and series, and which would be taken",
+        description="Reads each study as `cineseg segment` does, and says what it found. Writes nothing.",
+    )
+    add_inputs(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cineseg.cohort.record import is_output
+    from data_prep.cine import CineError
+    from data_prep.readers import find_studies
+
+    status, label_files = 0, list[Path]()
+    for study in find_studies(arguments.inputs, ignore=is_output, on_label_file=label_files.append):
+        print(printable(f"{study.name}  ({study.path})"))
+        try:
+            for line in _lines(study, arguments.series):
+                print(f"  {printable(line)}")
+        except CineError as error:
+            print(f"  refused: {printable(str(error))}")
+            status = 1
+    for path in label_files:
+        print(printable(f"passed over as labels: {path}"))
+    return status
+
+
+def _lines(study: "Study", series: Collection[int]) -> Iterator[str]:
+    if study.is_dicom:
+        from data_prep.readers.dicom.exam import Exam
+
+        exam = Exam(study.path, study.files, series)
+        yield f"{'series':>7}  {'description':<28}{'matrix':>9}{'slices':>8}{'frames':>8}"
+        for line in exam.listing():
+            matrix = "{}x{}".format(*line.matrix)
+            yield f"{line.number:>7}  {line.description:<28}{matrix:>9}{line.slices:>8}{line.frames:>8}  {line.verdict}"
+        yield from (f"damaged: {message}" for message in exam.damaged)
+        cine = exam.read()
+    else:
+        cine = study.read()
+    width, height, slices, frames = cine.pixels.shape
+    parts = [
+        f"{counted(slices, 'slice', 'slices')} of {counted(frames, 'frame', 'frames')}",
+        f"{width}x{height} pixels",
+    ]
+    if cine.spacing_known:
+        parts[1] += " of {:.2f}x{:.2f} mm".format(*cine.spacing_mm)
+        parts += [f"slices {cine.spacing_mm[2]:.1f} mm apart"] * (slices > 1)
+    if cine.frame_time_ms:
+        parts.append(f"{cine.frame_time_ms:.1f} ms a frame")
+    yield ", ".join(parts)
+    yield from (f"{flag.severity}: {flag.message}" for flag in cine.flags)

@@ -1,0 +1,50 @@
+"""The command line with a threshold for a network, which loads at once. Run with -m, it takes cineseg's arguments."""
+
+import csv
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from cineseg import cli
+from cineseg.cohort import job
+from data_prep.cine import Segmentation
+
+
+class StandIn:
+    def __init__(self):
+        self.made_by = {"model": "tmem_unet"}
+        self.calls = 0
+
+    def open(self, model):
+        self.made_by = {"model": model}
+        return lambda: self
+
+    def segment(self, cine):
+        self.calls += 1
+        return Segmentation(3 * (cine.pixels > 300).astype(np.uint8), cine, self.made_by)
+
+
+def table(out):
+    with (out / "measures.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["study"]: row for row in csv.DictReader(file)}
+
+
+def _die_while_writing(name):
+    write_report = job.write_report
+
+    def write(segmentation, measures, path, study):
+        if study == name:
+            Path(path).write_text("<html")
+            os.kill(os.getpid(), signal.SIGKILL)
+        write_report(segmentation, measures, path, study=study)
+
+    job.write_report = write
+
+
+if __name__ == "__main__":
+    cli.segment.open_model = StandIn().open
+    _die_while_writing(os.environ.get("DIE_AT"))
+    sys.exit(cli.main())
