@@ -101,7 +101,7 @@ def _balance(sections: Sections, ed: int, es: int) -> Iterator[Flag]:
 def slice_shifts_mm(sections: Sections, frame: int) -> NDArray[np.float64]:
     """How far each slice's LV lies from the line between its neighbours' (0 at the ends)."""
     indices = np.flatnonzero(sections.area_mm2[Structure.LV, :, frame])
-    centres_mm = np.array([sections.cavity_shape(index, frame)[0] for index in indices])
+    centres_mm = np.array([sections.cavity_shape(index, frame)[0] for index in indices.tolist()])
     depth_mm = sections.positions_mm[indices, None]
     along = (depth_mm[1:-1] - depth_mm[:-2]) / (depth_mm[2:] - depth_mm[:-2])
     shifts_mm = np.zeros(len(sections.positions_mm))

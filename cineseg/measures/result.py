@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from data_prep.cine import Flag
 
 FORMAT_VERSION = 1
@@ -69,7 +71,11 @@ class ContourStrain:
 
 @dataclass(frozen=True)
 class Measures:
-    """What `measures.json` holds. Frames count from 0."""
+    """What `measures.json` holds. Frames count from 0.
+
+    `given` holds the options that the user passed to `measure`, and `segmentation_flags` the codes of the flags that
+    came with the labels. Neither can be found again from the files, so measuring anew takes them from here.
+    """
 
     ed_frame: int | None = None
     es_frame: int | None = None
@@ -83,6 +89,8 @@ class Measures:
     weight_kg: float | None = None
     body_surface_area_m2: float | None = None
     flags: tuple[Flag, ...] = ()
+    segmentation_flags: tuple[str, ...] = ()
+    given: dict[str, float] = field(default_factory=dict)
     made_by: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,4 +103,5 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
-    return round(float(value), 4) if isinstance(value, float) else value
+    value = value.item() if isinstance(value, np.generic) else value
+    return round(value, 4) if isinstance(value, float) else value

@@ -53,7 +53,7 @@ class Sections:
 
 def label_box(labels: NDArray, margin: tuple[int, int]) -> tuple[slice, slice]:
     """The range of x and y that holds every label and a margin; all of the image if there is no label."""
-    found = labels.any(axis=(2, 3))
+    found = np.asarray(labels.any(axis=(2, 3)))
     x, y = (np.flatnonzero(found.any(axis=axis) | ~found.any()) for axis in (1, 0))
     return slice(max(x[0] - margin[0], 0), x[-1] + margin[0] + 1), slice(
         max(y[0] - margin[1], 0), y[-1] + margin[1] + 1

@@ -36,6 +36,7 @@ def measure(
     """
     cine, sections = segmentation.cine, sections_of(segmentation)
     check_frames(cine.pixels.shape[3], ed_frame, es_frame)
+    options = {"ed_frame": ed_frame, "es_frame": es_frame, "height_cm": height_cm, "weight_kg": weight_kg}
     height_cm = _body_size("height", height_cm, cine.height_cm, HEIGHT_RANGE_CM, "cm")
     weight_kg = _body_size("weight", weight_kg, cine.weight_kg, WEIGHT_RANGE_KG, "kg")
     measures = Measures(
@@ -43,7 +44,9 @@ def measure(
         height_cm=height_cm,
         weight_kg=weight_kg,
         body_surface_area_m2=(height_cm * weight_kg / 3600) ** 0.5 if height_cm and weight_kg else None,  # Mosteller
-        made_by={"version": __version__, **segmentation.made_by, "series": list(cine.series)},
+        segmentation_flags=tuple(flag.code for flag in segmentation.flags),
+        given={name: value for name, value in options.items() if value is not None},
+        made_by={**segmentation.made_by, "version": __version__, "series": list(cine.series)},
     )
     if refusal := view_flag(sections):
         measures = replace(measures, flags=(refusal,))

@@ -30,7 +30,7 @@ class View:
 def view_of(sections: Sections) -> View:
     frame = int(sections.volume_ml[Structure.LV].argmax())
     area_mm2 = sections.area_mm2[Structure.LV, :, frame]
-    wide = np.flatnonzero(area_mm2 >= area_mm2.max() / 2)
+    wide = np.flatnonzero(area_mm2 >= area_mm2.max() / 2).tolist()
     contrasts = []
     for index in wide:
         labels, pixels = sections.labels[:, :, index, frame], sections.pixels[:, :, index, frame].astype(np.float64)

@@ -83,7 +83,7 @@ def _sectors() -> list[tuple[str, str]]:
 
 def bulls_eyes(measures: Measures) -> list[dict[str, Any]]:
     """Thickening, and thickness at ED; thickness at ES only if it is all there is."""
-    charts = []
+    charts: list[dict[str, Any]] = []
     for name, (title, (low, high), decimals) in BULLS_EYES.items():
         values = [getattr(segment, name) for segment in measures.wall.segments or ()]
         if all(value is None for value in values) or (name == "es_thickness_mm" and charts):

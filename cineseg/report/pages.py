@@ -30,11 +30,11 @@ TEMPLATES.filters["url"] = lambda name: quote(os.fsencode(name))
 
 def write_report(segmentation: Segmentation, measures: Measures, path: str | Path, *, study: str) -> None:
     """Writes one HTML file that needs no other file and no network."""
-    labels, cine = segmentation.labels, segmentation.cine
+    labels, cine, slices = segmentation.labels, segmentation.cine, range(segmentation.labels.shape[2])
     key_frames = [frame for frame in (measures.ed_frame, measures.es_frame) if frame is not None]
     player = film(segmentation, {*key_frames, *(flag.frame for flag in measures.flags if flag.frame is not None)})
     first_frame = key_frames[0] if key_frames else 0
-    with_heart = labels[:, :, :, first_frame].any(axis=(0, 1)).nonzero()[0].tolist() or range(labels.shape[2])
+    with_heart = [index for index in slices if labels[:, :, index, first_frame].any()] or slices
     player |= {
         "slice": with_heart[len(with_heart) * 2 // 5],
         "frame": first_frame,
