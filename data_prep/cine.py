@@ -1,5 +1,6 @@
 """A cine, its segmentation, and the flags that travel with them."""
 
+import math
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -76,6 +77,10 @@ class Cine:
     series: tuple[int, ...] = ()
     sources: tuple[tuple[Path, int], ...] = field(default=(), repr=False)
     grid: FileGrid | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.grid and math.prod(self.grid.shape) != self.pixels.size:  # a cut copy no longer lies on its file's grid
+            object.__setattr__(self, "grid", None)
 
     @property
     def spacing_mm(self) -> tuple[float, float, float]:

@@ -1,11 +1,13 @@
 """One study of a run: what is left to do for it, and writing that without loss."""
 
 import errno
+import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from cineseg import __version__
 from cineseg.cohort.record import (
@@ -130,7 +132,7 @@ class Job:
         with partial_folder(folder) as stage:
             measures = None
             if segmentation:
-                measures = measure(segmentation)
+                measures = measure(segmentation, **self._given())
                 write_segmentation(segmentation, stage / SEGMENTATION)
                 write_measures(measures, stage / MEASURES)
                 write_report(segmentation, measures, stage / REPORT, study=self.study.name)
@@ -145,6 +147,13 @@ class Job:
         if folder / SEGMENTATION in edited and _older(folder / MEASURES, folder / SEGMENTATION):
             notes.append("Its measures are from before the edit. Run `cineseg measure` on it.")
         return Outcome(self.study.name, "done", " ".join(notes), measures)
+
+    def _given(self) -> dict[str, Any]:
+        """The frames, height and weight that `cineseg measure` was given. They hold as long as the images do."""
+        with suppress(OSError, ValueError, KeyError):
+            if self.record.cine_digest == self.digests[0]:
+                return json.loads((self.folder / MEASURES).read_bytes())["given"]
+        return {}
 
     def _commit(self, stage: Path, new: Record) -> None:
         """Moves the staged outputs into place. Until all are, the record knows both old and new as ours."""

@@ -22,7 +22,8 @@ def plan(
     new_names = read_ids(ids, studies) if ids else {}
     records = {folder.name: record for folder, record in records_in(out)}
     homes = {record.key: name for name, record in records.items()}
-    taken = {name.casefold(): name for name in (*records, TABLE, INDEX)}
+    files = [path.name for path in out.glob("*") if path.is_file()]
+    taken = {name.casefold(): name for name in (*records, *files, TABLE, INDEX)}
     keys = {study.key for study in studies}
     planned, moves = [], []
     for study in studies:

@@ -55,6 +55,8 @@ class Record:
             return None
 
     def save(self, folder: Path) -> None:
+        if (folder / RECORD).exists() and not Record.load(folder):
+            set_aside(folder / RECORD)
         with whole_or_nothing(folder / RECORD) as partial:
             partial.write_text(json.dumps(asdict(self), indent=2) + "\n")
 

@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from filelock import FileLock
+
 from cineseg.cohort.record import MEASURES, Record, file_digest, set_aside
 from cineseg.measures import Row, refused_row, study_row, write_table
 from cineseg.report import write_index
 from data_prep.writers import whole_or_nothing
-from data_prep.writers.atomic import remove_partial_files
+from data_prep.writers.atomic import partial_folder, remove_partial_files
 
-TABLE, INDEX, DIGESTS = "measures.csv", "index.html", ".written"
+TABLE, INDEX, DIGESTS, LOCK = "measures.csv", "index.html", ".written", ".lock"
 
 
 def records_in(out: Path) -> Iterator[tuple[Path, Record]]:
@@ -21,15 +23,19 @@ def records_in(out: Path) -> Iterator[tuple[Path, Record]]:
 
 def write_cohort(out: Path) -> list[Path]:
     """Writes a row for every study in `out`. Returns where it moved a table or index that the user had edited."""
-    rows = [_row(folder, record) for folder, record in records_in(out)]
-    remove_partial_files(out)
-    ours = (out / DIGESTS).read_text().split() if (out / DIGESTS).exists() else []
-    paths = [out / TABLE, out / INDEX]
-    moved = [set_aside(path) for path in paths if path.exists() and file_digest(path) not in ours]
-    write_table(rows, out / TABLE)
-    write_index(rows, out / INDEX)
-    with whole_or_nothing(out / DIGESTS) as partial:
-        partial.write_text(" ".join(map(file_digest, paths)))
+    with FileLock(out / LOCK):  # separate runs may share one output folder
+        rows = [_row(folder, record) for folder, record in records_in(out)]
+        remove_partial_files(out)
+        ours = (out / DIGESTS).read_text().split() if (out / DIGESTS).exists() else []
+        with partial_folder(out) as stage:
+            write_table(rows, stage / TABLE)
+            write_index(rows, stage / INDEX)
+            old = {out / name: file_digest(out / name) for name in (TABLE, INDEX) if (out / name).exists()}
+            moved = [set_aside(path) for path, digest in old.items() if digest not in ours]
+            with whole_or_nothing(out / DIGESTS) as partial:  # first, so that old and new both count as ours
+                partial.write_text(" ".join(sorted({*set(ours) & {*old.values()}, *map(file_digest, stage.iterdir())})))
+            for name in (TABLE, INDEX):
+                (stage / name).replace(out / name)
     return moved
 
 

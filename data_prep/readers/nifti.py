@@ -23,26 +23,27 @@ MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the codes of xyzt_units
 MS_PER_UNIT = {8: 1000.0, 16: 1.0, 24: 0.001}
 
 
+def _read_voxels(path: Path, stored: Any, shape: tuple[int, ...]) -> NDArray:
+    file: Any
+    with Opener(str(path)) as file:
+        array = array_from_file(shape, stored.dtype, file, stored.offset, mmap=False)
+        file.read(1)  # gzip checks its CRC only on reaching the end
+    if (stored.slope, stored.inter) == (1, 0):
+        return array
+    return array.astype(np.float32) * np.float32(stored.slope) + np.float32(stored.inter)
+
+
 def read_first_voxels(path: Path, count: int = 2**17) -> NDArray:
     with decoding(path):
         image: Any = nib.load(path)
-        stored = image.dataobj
-        with Opener(str(path)) as file:
-            return array_from_file(
-                (min(count, math.prod(stored.shape)),), stored.dtype, file, stored.offset, mmap=False
-            )
+        return _read_voxels(path, image.dataobj, (min(count, math.prod(image.shape)),))
 
 
 def read_nifti(path: Path) -> Cine:
     with decoding(path):
         image: Any = nib.load(path)
-        header, stored = image.header, image.dataobj
-        check_size(path, stored.shape)
-        with Opener(str(path)) as file:
-            array = array_from_file(stored.shape, stored.dtype, file, stored.offset, mmap=False)
-            file.read(1)  # gzip checks its CRC only on reaching the end
-        if (stored.slope, stored.inter) != (1, 0):
-            array = array.astype(np.float32) * np.float32(stored.slope) + np.float32(stored.inter)
+        check_size(path, image.shape)
+        header, array = image.header, _read_voxels(path, image.dataobj, image.shape)
 
     units = int(header["xyzt_units"])
     affine = np.array(image.affine, dtype=np.float64)

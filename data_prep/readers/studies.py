@@ -97,7 +97,7 @@ def find_studies(
 
 
 def _path_key(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(path.parent.resolve() / path.name)).hexdigest()[:16]
 
 
 def _studies_among(
@@ -129,7 +129,7 @@ def _studies_among(
 def _dicom_key(file: Path) -> str | None:
     if not starts_like_dicom(file):  # so that a cohort of NIfTI files needs no DICOM library
         return None
-    from data_prep.readers.dicom.header import read_study_key
+    from data_prep.readers.dicom.files import read_study_key
 
     return read_study_key(file)
 
@@ -146,7 +146,7 @@ def _named(studies: list[Study], roots: set[Path]) -> list[Study]:
         homes.append((*home.parent.parts[1:], home.name if home.is_dir() else stem_of(home).removesuffix(".dcm")))
 
     # Namesakes take on the names of their parent folders, as few as tell them apart, or else a part of their key.
-    names = [home[-1] or "study" for home in homes]
+    names = [home[-1] for home in homes]
     namesakes = defaultdict(list)
     for index, name in enumerate(names):
         namesakes[name.casefold()].append(index)
@@ -157,6 +157,7 @@ def _named(studies: list[Study], roots: set[Path]) -> list[Study]:
             depth += 1
         for index in group if depth > 1 else ():
             names[index] = "_".join(homes[index][-depth:])
+    names = [name.lstrip(".") or "study" for name in names]
     counts = Counter(name.casefold() for name in names)
     return [
         replace(study, name=name if counts[name.casefold()] == 1 else f"{name}-{study.key[:6]}")

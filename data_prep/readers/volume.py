@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from data_prep.cine import Cine, CineError, FileGrid, Flag
 
@@ -47,10 +47,10 @@ def cine_from_volume(
     pixels = np.asfortranarray(array.transpose(axes), dtype=array.dtype.newbyteorder("="))
     if min(pixels.shape[:2]) < MIN_SIDE_PIXELS:
         raise CineError(f"{path}: its shape is {shape}, which holds no slices of a usable size.")
-    if pixels.dtype.kind == "f" and (count := pixels.size - np.count_nonzero(np.isfinite(pixels))):
+    if pixels.dtype.kind == "f" and (stray := pixels.size - np.count_nonzero(np.isfinite(pixels))):
         pixels = np.nan_to_num(pixels, nan=0, posinf=0, neginf=0)
-        message = f"{count} voxels were NaN or infinite, and were read as 0."
-        flags.append(Flag("not_a_number", "warning" if count > pixels.size / 100 else "note", message))
+        message = f"{stray} voxels were NaN or infinite, and were read as 0."
+        flags.append(Flag("not_a_number", "warning" if stray > pixels.size / 100 else "note", message))
     cine = Cine(
         pixels,
         affine,
@@ -105,10 +105,10 @@ def plausible_frame_time(frame_time_ms: float | None) -> float | None:
 
 def is_oblique(affine: NDArray) -> bool:
     """The heart lies askew in the chest: a short-axis stack along the scanner's axes has lost its orientation."""
-    return np.count_nonzero(np.abs(affine[:3, :3]) > 1e-4 * np.linalg.norm(affine[:3, :3], axis=0)) > 3
+    return bool(np.count_nonzero(np.abs(affine[:3, :3]) > 1e-4 * np.linalg.norm(affine[:3, :3], axis=0)) > 3)
 
 
-def scaled_to(affine: NDArray, spacing_mm: ArrayLike) -> NDArray[np.float64]:
+def scaled_to(affine: NDArray, spacing_mm: NDArray | tuple[float, ...]) -> NDArray[np.float64]:
     """The same directions and origin with other steps. Directions that span no volume become the scanner's axes."""
     steps = np.linalg.norm(affine[:3, :3], axis=0)
     directions = affine[:3, :3] / np.where(steps > 0, steps, 1)

@@ -18,7 +18,8 @@ from pydicom.uid import MRImageStorage
 from pydicom.valuerep import DA, TM, DSfloat
 
 from data_prep.cine import CineError, Segmentation
-from data_prep.readers.dicom.header import Header, read_header
+from data_prep.readers.dicom.files import read_header
+from data_prep.readers.dicom.header import Header
 from data_prep.readers.dicom.scans import grouped
 from data_prep.readers.limits import decoding
 from data_prep.writers.atomic import whole_or_nothing

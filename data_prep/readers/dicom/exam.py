@@ -8,7 +8,7 @@ import numpy as np
 
 from data_prep.cine import Cine, CineError, Flag
 from data_prep.readers.dicom.assembly import assemble, defect_of
-from data_prep.readers.dicom.header import DicomFile, read_header
+from data_prep.readers.dicom.files import DicomFile, read_header
 from data_prep.readers.dicom.scans import Scan, find_scans, grouped
 from data_prep.readers.dicom.stacks import MIN_STACK_SLICES, Stack, find_stacks, same_protocol, series_text
 

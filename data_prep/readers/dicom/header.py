@@ -8,22 +8,14 @@ import hashlib
 import math
 import re
 import struct
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR
-from pydicom.filereader import read_partial
 from pydicom.tag import Tag
-from pydicom.uid import UID, ImplicitVRLittleEndian
-
-from data_prep.cine import CineError
-from data_prep.readers.dicom import may_be_dicom
-from data_prep.readers.limits import check_size, decoding
 
 # fmt: off
 IDENTITY = ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate")
@@ -31,7 +23,6 @@ PIXEL_OPTIONS = {
     "rows": "Rows", "columns": "Columns", "samples_per_pixel": "SamplesPerPixel", "bits_allocated": "BitsAllocated",
     "bits_stored": "BitsStored", "pixel_representation": "PixelRepresentation",
 }
-GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
 MACROS = (
     "PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "PixelValueTransformationSequence",
     "FrameContentSequence", "CardiacSynchronizationSequence", "MRImageFrameTypeSequence", "MREchoSequence",
@@ -51,10 +42,7 @@ FIELDS = (
 # fmt: on
 KEYWORDS = {int(Tag(keyword)): keyword for keyword in FIELDS}
 MACRO_TAGS = frozenset(int(Tag(keyword)) for keyword in MACROS)
-WANTED_TAGS = [*KEYWORDS, *(int(Tag(keyword)) for keyword in GROUPS)]
 BINARY_FORMATS = {"US": "H", "UL": "L", "FD": "d"}
-STUDY_TAG, PIXEL_DATA_TAG = 0x0020000D, 0x7FE00010
-MAX_FRAMES_IN_A_FILE = 100_000
 
 
 @lru_cache(maxsize=4096)  # most values are the same in every file of a series
@@ -130,77 +118,3 @@ class Header:
 @lru_cache(maxsize=64)
 def _digest(identity: tuple[str, ...]) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
-
-
-@dataclass(frozen=True, eq=False)
-class DicomFile:
-    """A file's header, and where its pixels lie. `frames` has a header for each image in it."""
-
-    path: Path
-    header: Header
-    frames: list[Header]
-    syntax: UID
-    pixel_offset: int
-    pixel_length: int
-
-
-@lru_cache(maxsize=64)
-def _is_image(sop_class: str) -> bool:
-    """Reports, segmentations and DICOMDIR are not; a class that the standard does not know may be."""
-    name = UID(sop_class, validation_mode=0).name
-    return "Image Storage" in name or not sop_class.startswith("1.2.840.10008.") or name == sop_class
-
-
-def _read_until(file: BinaryIO, last_tag: int, tags: Collection[int]) -> tuple[Dataset, Header, int | None] | None:
-    """The data set before `last_tag`, and the length of that element if it was reached. None for other files."""
-    start = file.read(132)
-    if not may_be_dicom(start):
-        return None
-    file.seek(0)
-    lengths = []
-
-    def reached(tag: int, _: str | None, length: int) -> bool:
-        if int(tag) >= last_tag:
-            lengths.append(length)
-        return bool(lengths)
-
-    dataset = read_partial(file, reached, force=True, specific_tags=list(tags))
-    header = Header({}, dataset.original_encoding[1] is not False).updated(dataset)
-    sop_class = header.text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", "")
-    if not _is_image(sop_class) or (start[128:] != b"DICM" and not sop_class):
-        return None
-    return dataset, header, lengths[-1] if lengths else None
-
-
-def read_study_key(path: Path) -> str | None:
-    """The study of a DICOM image, from the start of its header. None for any other file."""
-    with decoding(path), path.open("rb") as file:
-        if not (found := _read_until(file, STUDY_TAG + 1, KEYWORDS)):
-            return None
-        if found[2] is None:
-            raise EOFError("it ends inside its header")
-        return found[1].study_key
-
-
-def read_header(path: Path) -> DicomFile | None:
-    """Reads no pixels. None for a file that is no DICOM image."""
-    with decoding(path), path.open("rb") as file:
-        if not (found := _read_until(file, PIXEL_DATA_TAG, WANTED_TAGS)):
-            return None
-        dataset, header, length = found
-        if length is None:
-            raise EOFError("it ends before its pixels")
-        count = header.integer("NumberOfFrames") or 1
-        check_size(path, (header.integer("Columns"), header.integer("Rows"), count))
-        if count > MAX_FRAMES_IN_A_FILE:
-            raise CineError(f"{path}: the header claims {count} frames, over the limit of {MAX_FRAMES_IN_A_FILE:,}.")
-        frames = [header] * count
-        if "NumberOfFrames" in header.values:
-            shared, each = (dataset.get(keyword) or [] for keyword in GROUPS)
-            header = header.updated(shared[0]) if shared else header
-            frames = [header.updated(item) for item in each] or [header] * count
-            if len(frames) != count:
-                raise ValueError(f"it describes {len(frames)} of its {count} frames")
-        syntax = dataset.file_meta.get("TransferSyntaxUID", ImplicitVRLittleEndian)
-        offset = file.tell() + (8 if dataset.original_encoding[0] else 12)
-        return DicomFile(path, header, frames, syntax, offset, length)

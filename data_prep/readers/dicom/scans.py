@@ -13,7 +13,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from data_prep.readers.dicom.header import DicomFile, Header
+from data_prep.readers.dicom.files import DicomFile
+from data_prep.readers.dicom.header import Header
 from data_prep.readers.volume import plausible_frame_time
 
 T = TypeVar("T")
@@ -27,9 +28,8 @@ RR_RANGE_MS = (250.0, 3000.0)
 OTHER_CONTRAST = re.compile(
     r"\\(P|R|I|PHASE|REAL|IMAGINARY|LOCALIZER|PERFUSION|PSIR|[^\\]*(MAP|VELOCITY|FLOW|_PCA)[^\\]*)\\"
 )
-OTHER_SEQUENCE = re.compile(
-    r"flow|venc|molli|sasha|t[12]\W?map|t2\*|t2star|\blge\b|psir|perf|\btag|\bgrid|locali[sz]er|scout|survey"
-)
+OTHER_CINE = re.compile(r"flow|venc|\btag|\bgrid|locali[sz]er|scout|survey")
+OTHER_SEQUENCE = re.compile(r"molli|sasha|t[12]\W?map|t2\*|t2star|\blge\b|psir|perf")  # but not "cine after perfusion"
 
 
 @dataclass(eq=False)
@@ -139,7 +139,7 @@ class Scan:
             return "a localiser, a map, flow or a phase image"
         if len(images) < MIN_FRAMES:
             return "still images"
-        if found := OTHER_SEQUENCE.search(self.words):
+        if found := OTHER_CINE.search(self.words) or ("cine" not in self.words and OTHER_SEQUENCE.search(self.words)):
             return f"described as {found[0]}"
         echoes_ms = [image.header.number("EchoTime", "EffectiveEchoTime") or 0 for image in images]
         if max(echoes_ms) > 1.5 * min(echoes_ms) > 0:

@@ -18,7 +18,7 @@ SAME_SLICE_THICKNESSES = 0.7
 USUAL_THICKNESS_MM = 8.0
 SAME_HEART_RATE_RATIO = 1.25
 ALTERED_STATE = re.compile(r"stress|dobut|adeno|exerc|post|\bgad|\bgd\b")
-LONG_AXIS = re.compile(r"[234] ?ch|\blax|\b[hv]la\b|[lr]vot|long.?axis")
+LONG_AXIS = re.compile(r"(?<!\d)[234] ?ch|\blax|\b[hv]la\b|[lr]vot|long.?axis")
 SHORT_AXIS = re.compile(r"\bsax?\d*\b|short")
 
 
@@ -51,6 +51,8 @@ class Stack:
     @property
     def is_long_axis(self) -> bool:
         """By its description, or as one or two slices that were planned on the heart in another direction."""
+        if self.faces_short_axis and len(self.scans) >= MIN_STACK_SLICES:
+            return False
         words = self.scans[0].words
         planned = np.abs(self.normal).max() < 0.999 and len(self.scans) < MIN_STACK_SLICES
         return not SHORT_AXIS.search(words) and bool(LONG_AXIS.search(words) or (planned and not self.faces_short_axis))
@@ -79,9 +81,10 @@ def find_stacks(scans: list[Scan]) -> list[Stack]:
     )
 
 
-def _state(scan: Scan) -> tuple[bool, bool]:
-    """Under stress or after contrast, by the description and by the record of an agent."""
-    return bool(ALTERED_STATE.search(scan.words)), scan.header.text("ContrastBolusAgent").upper() not in ("", "NONE")
+def _state(scan: Scan) -> tuple[bool, bool, bool]:
+    """Whether it is described as under stress or after contrast, records an agent, or is a processed copy."""
+    agent = scan.header.text("ContrastBolusAgent").upper() not in ("", "NONE")
+    return bool(ALTERED_STATE.search(scan.words)), agent, scan.header.text("ImageType").startswith("DERIVED")
 
 
 def same_protocol(one: Scan, other: Scan) -> bool:
@@ -113,15 +116,32 @@ def _split_visits(scans: list[Scan]) -> list[list[Scan]]:
     slices = len(_latest(scans))
     if slices in (1, len(scans)):
         return _split_interleaved(scans)
+    for ordered in (scans, sorted(scans, key=lambda scan: scan.order[1:])):  # two series may share their clock times
+        if cut := _best_cut(ordered, slices):
+            parts = (sorted(part, key=lambda scan: scan.order) for part in (ordered[:cut], ordered[cut:]))
+            return [visit for part in parts for visit in _split_visits(part)]
+    return [scans]
+
+
+def _best_cut(scans: list[Scan], slices: int) -> int:
+    """Where a second stack begins, or 0 if no more than half of the slices are on both sides of any cut."""
     covered = {cut: len(_latest(scans[:cut])) + len(_latest(scans[cut:])) for cut in range(1, len(scans))}
     if max(covered.values()) <= 1.5 * slices:
-        return [scans]
+        return 0
     cuts = [cut for cut, count in covered.items() if count == max(covered.values())]
-    # The earliest cut cannot mix two stacks. A later one keeps the first stack's repeats, but needs evidence.
-    pause_s = {cut: scans[cut].order[0] - scans[cut - 1].order[0] for cut in cuts if cut <= cuts[0] + slices / 3}
-    longest = max(pause_s, key=lambda cut: pause_s[cut])
-    cut = longest if pause_s[longest] > 2 * pause_s[cuts[0]] else cuts[0]
-    return _split_visits(scans[:cut]) + _split_visits(scans[cut:])
+    pause_s = {cut: abs(scans[cut].order[0] - scans[cut - 1].order[0]) for cut in cuts}
+
+    def evidence(cut: int) -> tuple[bool, bool, int]:
+        """A new series, a pause far longer than the others, and the jump back to the other end of the heart."""
+        before, after = scans[cut - 1 : cut + 1]
+        paused = all(pause_s[cut] > 2 * pause_s[other] for other in cuts if other != cut)
+        return (
+            before.series != after.series,
+            paused,
+            round(abs((after.position_mm - before.position_mm) @ after.normal)),
+        )
+
+    return max(cuts, key=evidence)
 
 
 def _split_interleaved(scans: list[Scan]) -> list[list[Scan]]:

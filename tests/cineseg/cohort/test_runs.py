@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from cineseg import cli
 from cineseg.cohort import Record, job
 from data_prep.cine import CineError
 from data_prep.readers import Study, read_cine
@@ -96,7 +97,7 @@ def test_only_what_changed_is_done_anew(segment, cohort, out, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Study, "read")
         assert segment(cohort) == (0, 0)
-    assert contents(out) == before
+    assert contents(out).items() >= before.items()
     (cohort / "a.nii.gz").touch()
     assert segment(cohort) == (0, 0)
     write_cine(small_phantom(7).cine, cohort / "a.nii.gz")
@@ -104,6 +105,16 @@ def test_only_what_changed_is_done_anew(segment, cohort, out, monkeypatch):
     assert segment(cohort) == (0, 2)
     assert segment(cohort, "--model", "msunet") == (0, 3)
     assert {row["model"] for row in table(out).values()} == {"msunet"}
+
+
+def test_what_the_user_gave_outlasts_a_new_model_but_not_new_images(segment, cohort, out):
+    segment(cohort)
+    assert cli.main(["measure", str(out / "a"), "--weight", "70"]) == 0
+    segment(cohort, "--model", "msunet")
+    assert float(table(out)["a"]["weight_kg"]) == 70
+    write_cine(small_phantom(7).cine, cohort / "a.nii.gz")
+    segment(cohort)
+    assert table(out)["a"]["weight_kg"] == ""
 
 
 def test_a_study_whose_input_went_bad_leaves_the_table_but_keeps_its_files(segment, cohort, out):

@@ -47,6 +47,13 @@ def test_nifti_lies_on_the_dicom_images_as_itk_reads_them(tmp_path):
     assert read_cine(tmp_path / "a.nii.gz").frame_time_ms == pytest.approx(300)
 
 
+def test_a_cut_copy_of_a_cine_is_written_on_its_own_grid(tmp_path):
+    write_cine(PHANTOM.cine, tmp_path / "a.nii")
+    cut = replace(read_cine(tmp_path / "a.nii"), pixels=PHANTOM.cine.pixels[:20])
+    write_cine(cut, tmp_path / "b.nii")
+    assert_same(read_cine(tmp_path / "b.nii"), cut)
+
+
 def test_an_unknown_spacing_stays_unknown(tmp_path):
     write_cine(replace(PHANTOM.cine, spacing_known=False), tmp_path / "a.nii")
     assert not read_cine(tmp_path / "a.nii").spacing_known

@@ -76,6 +76,11 @@ def test_an_exam_without_a_short_axis_cine_is_refused(decoy, tmp_path):
         read(DECOYS[decoy](), tmp_path)
 
 
+@pytest.mark.parametrize("description", ["cine after perfusion", "SSFP 32ch", "planned on 4ch"])
+def test_a_misleading_description_does_not_hide_the_stack(description, tmp_path):
+    assert_same(read(images(CLEAN, SeriesDescription=description), tmp_path), CLEAN)
+
+
 def test_series_overrides_the_choice(tmp_path):
     cine = read(images(CLEAN) + DECOYS["T1 mapping"](), tmp_path, series=[22])
     assert_same(cine, LARGER)
@@ -119,6 +124,8 @@ SECOND_STACKS = {
     "a little aside": lambda: images(moved(OTHER, slices=0.2), 20, minute=20, series_a_slice=True),
     "between the slices": lambda: images(moved(OTHER, slices=0.42), 20, minute=20),
     "other way round": lambda: [d for z in range(5) for d in images(OTHER, 20 + z, slices=[4 - z], minute=20 + 2 * z)],
+    "same clock, one slice fewer": lambda: images(OTHER, 20, slices=range(4)),
+    "processed copy": lambda: images(OTHER, 20, slices=[1, 2], ImageType=["DERIVED", "SECONDARY"]),
     "two more": lambda: images(OTHER, 20, minute=20) + images(OTHER, 30, minute=22),
     "two slices, named": lambda: images(OTHER, 20, minute=20, slices=[1, 2], SeriesDescription="SA stress"),
     "two slices, contrast": lambda: images(OTHER, 20, minute=20, slices=[1, 2], ContrastBolusAgent="Gd"),
@@ -130,6 +137,18 @@ SECOND_STACKS = {
 def test_two_stacks_are_never_mixed(second, tmp_path):
     cine = read(images(CLEAN, series_a_slice=True) + SECOND_STACKS[second](), tmp_path)
     assert_same(cine, CLEAN)
+    assert codes(cine) == {"other_stack"}
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_two_stacks_of_any_extent_with_or_without_a_clock_are_never_mixed(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    fields = {"series_a_slice": bool(seed & 1)} | ({"AcquisitionTime": None} if seed & 2 else {})
+    extents = [range(rng.integers(2), 6 - rng.integers(2)) for _ in range(2)]
+    cines = LARGER, small_phantom(seed=3, slices=6).cine
+    parts = [images(cines[i], 5 + 20 * i, minute=20 * i, slices=extents[i], **fields) for i in range(2)]
+    cine = read(parts[0] + parts[1], tmp_path)
+    assert any(np.array_equal(cine.pixels, whole.pixels[:, :, at]) for whole, at in zip(cines, extents, strict=True))
     assert codes(cine) == {"other_stack"}
 
 

@@ -30,6 +30,13 @@ def syntax(transfer_syntax, multi_frame=False):
     return form
 
 
+def big_endian(cine):
+    datasets = syntax(uid.ExplicitVRBigEndian)(cine)
+    for dataset in datasets:
+        dataset.PixelData = np.frombuffer(dataset.PixelData, "<u2").byteswap().tobytes()
+    return datasets
+
+
 def varying_slopes(cine):
     datasets = images(cine)
     for index, dataset in enumerate(datasets):
@@ -75,6 +82,7 @@ FORMS = {
     "enhanced, implicit VR": syntax(uid.ImplicitVRLittleEndian, multi_frame=True),
     "implicit VR": syntax(uid.ImplicitVRLittleEndian),
     "deflated": syntax(uid.DeflatedExplicitVRLittleEndian),
+    "big endian": big_endian,
     "RLE": syntax(uid.RLELossless),
     "JPEG-LS": syntax(uid.JPEGLSLossless),
     "JPEG 2000": syntax(uid.JPEG2000Lossless),
