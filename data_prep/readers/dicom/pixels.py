@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydicom.pixels import get_decoder
 
 from data_prep.cine import CineError
+from data_prep.readers.dicom import jpeg
 from data_prep.readers.dicom.files import DicomFile, open_data_set
 from data_prep.readers.dicom.header import PIXEL_OPTIONS
 from data_prep.readers.limits import decoding
@@ -19,7 +20,8 @@ def read_pixels(file: DicomFile) -> NDArray:
     options |= {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
     with decoding(file.path):
         decoder = get_decoder(file.syntax)
-        if not decoder.is_available:
+        plugin = jpeg.PLUGIN if file.syntax in jpeg.CODECS else ""
+        if plugin and not jpeg.is_available(file.syntax):
             raise CineError(
                 f'{file.path}: {file.syntax.name} needs a decoder. In the clone, run: pip install ".[jpeg]"'
             )
@@ -30,5 +32,5 @@ def read_pixels(file: DicomFile) -> NDArray:
             data = body.read()[: file.pixel_length]
         if decoder.is_encapsulated and b"\xfe\xff\xdd\xe0" not in data:  # some decoders fill in what is missing
             raise EOFError("it ends inside its pixels")
-        pixels, _ = decoder.as_array(data, **options)
+        pixels, _ = decoder.as_array(data, decoding_plugin=plugin, **options)
         return np.reshape(pixels, (len(file.frames), options["rows"], options["columns"]))

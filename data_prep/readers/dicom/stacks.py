@@ -135,11 +135,8 @@ def _best_cut(scans: list[Scan], slices: int) -> int:
         """A new series, a pause far longer than the others, and the jump back to the other end of the heart."""
         before, after = scans[cut - 1 : cut + 1]
         paused = all(pause_s[cut] > 2 * pause_s[other] for other in cuts if other != cut)
-        return (
-            before.series != after.series,
-            paused,
-            round(abs((after.position_mm - before.position_mm) @ after.normal)),
-        )
+        jump_mm = abs(float((after.position_mm - before.position_mm) @ after.normal))
+        return before.series != after.series, paused, round(jump_mm)
 
     return max(cuts, key=evidence)
 

@@ -1,13 +1,18 @@
 """Every way to store a whole stack gives the same cine."""
 
+import sys
 from dataclasses import replace
+from functools import partial
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from cineseg.measures import measure
+from data_prep.cine import CineError
 from data_prep.readers import read_cine
 from tests.scanner import assert_same, codes, enhanced, images, put, save, small_phantom
 
@@ -18,13 +23,22 @@ def each(**fields):
     return lambda cine: images(cine, **fields)
 
 
+def encode(dataset, transfer_syntax):
+    if transfer_syntax in (uid.JPEGLosslessSV1, uid.JPEG2000Lossless):  # pydicom cannot write these by itself
+        lossless = partial(imagecodecs.jpeg8_encode, lossless=True, predictor=1, bitspersample=dataset.BitsStored)
+        jpeg2000 = partial(imagecodecs.jpeg2k_encode, reversible=True, codecformat="j2k")
+        encoder = lossless if transfer_syntax == uid.JPEGLosslessSV1 else jpeg2000
+        dataset.add_new("PixelData", "OB", encapsulate([encoder(dataset.pixel_array)]))
+    elif transfer_syntax.is_compressed:
+        dataset.compress(transfer_syntax)
+    dataset.file_meta.TransferSyntaxUID = transfer_syntax
+
+
 def syntax(transfer_syntax, multi_frame=False):
     def form(cine):
         datasets = [enhanced(images(cine))] if multi_frame else images(cine)
         for dataset in datasets:
-            if transfer_syntax.is_compressed:
-                dataset.compress(transfer_syntax)
-            dataset.file_meta.TransferSyntaxUID = transfer_syntax
+            encode(dataset, transfer_syntax)
         return datasets
 
     return form
@@ -84,6 +98,7 @@ FORMS = {
     "deflated": syntax(uid.DeflatedExplicitVRLittleEndian),
     "big endian": big_endian,
     "RLE": syntax(uid.RLELossless),
+    "JPEG lossless": syntax(uid.JPEGLosslessSV1),
     "JPEG-LS": syntax(uid.JPEGLSLossless),
     "JPEG 2000": syntax(uid.JPEG2000Lossless),
     "varying slopes": varying_slopes,
@@ -116,22 +131,23 @@ def test_form_gives_the_clean_cine(form, clean, tmp_path):
     assert cine.frame_time_ms == (None if form in UNTIMED else pytest.approx(clean.frame_time_ms, abs=0.01))
 
 
-def test_jpeg_lossless(clean, tmp_path):
-    import gdcm
-
-    for path in save(images(clean), tmp_path):
-        reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
-        reader.SetFileName(str(path))
-        assert reader.Read()
-        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.JPEGLosslessProcess14_1))
-        change.SetInput(reader.GetImage())
-        assert change.Change()
-        writer.SetFileName(str(path))
-        writer.SetFile(reader.GetFile())
-        writer.SetImage(change.GetOutput())
-        assert writer.Write()
-    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
+@pytest.mark.parametrize("codec", [uid.JPEGLosslessSV1, uid.JPEGLSLossless])
+def test_signed_pixels_of_twelve_bits(codec, tmp_path):
+    clean = small_phantom().cine
+    clean = replace(clean, pixels=clean.pixels.astype(np.int16) - 100)
+    datasets = images(replace(clean, pixels=clean.pixels & 0xFFF), BitsStored=12, HighBit=11)
+    for dataset in datasets:
+        encode(dataset, codec)
+        dataset.PixelRepresentation = 1
+    save(datasets, tmp_path)
     assert_same(read_cine(tmp_path), clean)
+
+
+def test_a_missing_decoder_gives_the_command_that_installs_it(tmp_path, monkeypatch):
+    save(FORMS["JPEG-LS"](small_phantom().cine), tmp_path)
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    with pytest.raises(CineError, match=r'pip install "\.\[jpeg\]"'):
+        read_cine(tmp_path)
 
 
 def test_files_without_a_preamble(tmp_path):
