@@ -1,8 +1,10 @@
 """Reading, segmenting and writing, each busy with another study."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from itertools import chain, pairwise
 from typing import Protocol
 
@@ -31,7 +33,7 @@ def run_studies(
     """
     segmenter: Segments | None = None
     writing: deque[Future[Outcome]] = deque()
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
+    with ExitStack() as stack, ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
 
         def start(study: Study) -> tuple[Job, Future[None]]:
             job = Job(study, options)
@@ -42,6 +44,10 @@ def run_studies(
             job, reading = current
             if not segmenter and not (wait([reading], QUICK_REFUSAL_S).done and reading.exception()):
                 segmenter = load()
+                gc.freeze()  # so that collecting does not go through all of torch each time
+                stack.callback(gc.unfreeze)
+            elif segmenter:
+                gc.collect()  # templates and tracebacks keep whole cines alive in cycles
             try:
                 reading.result()
                 assert segmenter is not None

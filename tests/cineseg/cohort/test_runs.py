@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -89,6 +90,21 @@ def test_reading_segmenting_and_writing_overlap(segment, stand_in, cohort, monke
     meet(stand_in, "segment", 1)
     meet(Study, "read", 2)
     assert segment(cohort) == (0, 3)
+
+
+def test_cines_do_not_pile_up_in_memory(segment, stand_in, cohort, monkeypatch):
+    for number in range(9):
+        shutil.copy(cohort / "a.nii.gz", cohort / f"{number}.nii.gz")
+    alive, counts, real = weakref.WeakSet(), [], stand_in.segment
+
+    def counting(cine):
+        alive.add(cine)
+        counts.append(len(alive))
+        return real(cine)
+
+    monkeypatch.setattr(stand_in, "segment", counting)
+    assert segment(cohort) == (0, 12)
+    assert max(counts) <= 3
 
 
 def test_only_what_changed_is_done_anew(segment, cohort, out, monkeypatch):
