@@ -15,6 +15,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pydicom
 
 import cineseg
 from cineseg.measures import Measures, measure
@@ -75,7 +76,7 @@ def derive_limits(acdc: Path) -> dict[str, float]:
     of = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     limits = {
         "ELONGATION": of["elongation"].max() * MARGIN,
-        "OFF_PLANE_ELONGATION": np.percentile(of["elongation"], 90),
+        "OFF_PLANE_ELONGATION": np.median(of["elongation"]),
         "MIN_CONTRAST": of["contrast"].min() / 2,
         "MIN_SYNCHRONY": of["synchrony"].min() / MARGIN,
         "OPEN_RING": of["open"].max() * MARGIN,
@@ -151,9 +152,9 @@ def non_cines(data: Path) -> Iterator[tuple[str, Cine]]:
     yield "ungated, 2.6 beats", ungated(exam, 2.6, rng)
     yield "3 beats in step", replace(exam, pixels=np.tile(exam.pixels, 3))
     for folder in sorted(set((data / "siemens-exam").iterdir()) - {file.parent for file, _ in exam.sources}):
-        view = cineseg.read_cine(folder)
+        view = cineseg.read_cine(folder, series=[pydicom.dcmread(next(folder.iterdir())).SeriesNumber])
         yield f"long axis {folder.name}", view
-        stack = replace(view, pixels=view.pixels.repeat(5, axis=2))
+        stack = replace(view, pixels=view.pixels.repeat(5, axis=2), flags=())
         yield f"long axis {folder.name}, as a stack", stack
         yield f"long axis {folder.name}, as a stack without orientation", replace(stack, orientation_known=False)
 

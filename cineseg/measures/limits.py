@@ -5,7 +5,7 @@ the most extreme patient. That of a note is the percentile that one patient in t
 """
 
 ELONGATION = 1.69
-OFF_PLANE_ELONGATION = 1.24  # the 90th percentile: the header already speaks against a short axis
+OFF_PLANE_ELONGATION = 1.13  # the median: the header already speaks against a short axis
 MIN_CONTRAST = 0.98  # half the lowest, to leave room for other scanners and sequences
 MIN_SYNCHRONY = 0.745
 OPEN_RING = 0.174

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from cineseg.measures import limits
@@ -11,6 +12,7 @@ from cineseg.measures.sections import Sections
 from data_prep.cine import Flag, Structure
 
 NAMES = {Structure.LV: "LV cavity", Structure.MYOCARDIUM: "LV wall", Structure.RV: "RV cavity"}
+SPECK_MM2 = 50.0  # a smaller patch beyond an empty slice is a speck at the apex, not the far side of a gap
 END_AREA_SHARE = 0.25  # an end slice with less of the widest cavity than this is the tip of the apex
 
 
@@ -32,15 +34,15 @@ def _located(code: str, message: str, faults: NDArray[np.bool_], cycle: Cycle) -
     """One warning for all faulty `(slice, frame)`. It points at ED or ES if it can: the figures rest on them."""
     if places := np.argwhere(faults).tolist():
         index, frame = min(places, key=lambda place: place[1] not in (cycle.ed, cycle.es))
-        extent = f" in {len(places)} images" if len(places) > 1 else ""
+        extent = f" ({len(places)} images)" if len(places) > 1 else ""
         yield Flag(code, "warning", f"{message}{extent}.", index, frame)
 
 
 def _gaps(sections: Sections, cycle: Cycle) -> Iterator[Flag]:
     for structure, name in NAMES.items():
-        present = sections.area_mm2[structure] > 0
+        area_mm2 = sections.area_mm2[structure]
         message = f"The {name} is missing between slices that have it"
-        yield from _located("gap", message, _between(present) & ~present, cycle)
+        yield from _located("gap", message, _between(area_mm2 > SPECK_MM2) & (area_mm2 == 0), cycle)
 
 
 def inner_open_share(sections: Sections) -> NDArray[np.float64]:
@@ -56,18 +58,29 @@ def _broken_wall(sections: Sections, cycle: Cycle) -> Iterator[Flag]:
 
 
 def jump_flag(sections: Sections, structure: Structure) -> Flag | None:
-    """A frame may stray from the mean of its neighbours as far as a turn at the steepest ejection would take it."""
-    labelled, volume_ml = sections.labelled, sections.volume_ml[structure]
-    if len(labelled) < MIN_CURVE_FRAMES:
+    """A frame may stray from the mean of its neighbours as far as a turn at the steepest ejection would take it.
+
+    The valve passing through the basal slice makes a step too, in experts' labels as well. So a jump is only a note
+    if it neither springs back nor comes from the inner slices.
+    """
+    if len(sections.labelled) < MIN_CURVE_FRAMES:
         return None
-    stray = abs(np.diff(volume_ml, 2)) / 2 / volume_ml.max() * (labelled[:-2] & labelled[1:-1] & labelled[2:])
     steepest = limits.LV_STEEPEST_EJECTION if structure == Structure.LV else limits.RV_STEEPEST_EJECTION
-    if stray.max() <= steepest / min(len(labelled), limits.MAX_FRAMES):
+    limit = steepest / min(len(sections.labelled), limits.MAX_FRAMES)
+    shares = sections.disc_ml[structure] / sections.volume_ml[structure].max()
+    triples = sliding_window_view(shares, 3, axis=1) * sliding_window_view(sections.labelled, 3).all(axis=1)[:, None]
+    strays, totals = triples @ [-0.5, 1, -0.5], triples.sum(axis=0)
+    inner = _between(triples.any(axis=2)) | (len(shares) < 3)
+    fault = np.maximum(abs(totals[:, 1] - np.median(totals, axis=1)), abs((strays * inner).sum(axis=0)))
+    size = fault if fault.max() > limit else abs(strays.sum(axis=0))
+    if size.max() <= limit:
         return None
-    frame = int(stray.argmax()) + 1
-    index = int(abs(np.diff(sections.area_mm2[structure], 2))[:, frame - 1].argmax())
-    message = f"The {NAMES[structure]} jumps by {stray.max():.0%} of its largest size, so its peak rates are left out."
-    return Flag("volume_jump", "warning", message, index, frame)
+    place = int(abs(strays[:, size.argmax()]).argmax()), int(size.argmax()) + 1
+    if fault.max() > limit:
+        message = f"The {NAMES[structure]} jumps by {size.max():.0%} of its largest size."
+        return Flag("volume_jump", "warning", f"{message} Its peak rates are left out.", *place)
+    message = f"The {NAMES[structure]} steps as it enters or leaves an end slice. Its peak rates are left out."
+    return Flag("volume_step", "note", message, *place)
 
 
 def ratio(first: float, second: float) -> float:

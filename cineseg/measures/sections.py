@@ -1,6 +1,7 @@
 """What each image of a segmentation shows: areas, the openness of the wall, and the shape of the cavity."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -29,11 +30,16 @@ class Sections:
     open_share: NDArray[np.float64]
     positions_mm: NDArray[np.float64]
 
-    @property
-    def volume_ml(self) -> NDArray[np.float64]:
-        """`(structure, frame)`. Each slice stands for the space up to halfway to its neighbours."""
+    @cached_property
+    def disc_ml(self) -> NDArray[np.float64]:
+        """`(structure, slice, frame)`. Each slice stands for the space up to halfway to its neighbours."""
         gaps_mm = np.gradient(self.positions_mm) if len(self.positions_mm) > 1 else np.array(self.cine.spacing_mm[2:])
-        return np.einsum("szt,z->st", self.area_mm2, gaps_mm) / 1000
+        return self.area_mm2 * gaps_mm[:, None] / 1000
+
+    @cached_property
+    def volume_ml(self) -> NDArray[np.float64]:
+        """`(structure, frame)`."""
+        return self.disc_ml.sum(axis=1)
 
     @property
     def labelled(self) -> NDArray[np.bool_]:

@@ -67,7 +67,7 @@ def view_flag(sections: Sections) -> Flag | None:
     if view.elongation > (limits.OFF_PLANE_ELONGATION if off_plane else limits.ELONGATION):
         found = f"The LV cavity is {view.elongation:.1f} times as long as it is wide"
         found += ", in a plane far from the usual short axis" if off_plane else ""
-    elif view.open_share > limits.OPEN_RING:
+    elif view.open_share > (limits.OPEN_INNER_RING if off_plane else limits.OPEN_RING):
         found = "The wall (label 2) is no ring around the LV cavity (label 3) in most slices"
     else:
         return None

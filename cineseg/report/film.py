@@ -26,7 +26,7 @@ def film(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
     box = _view(segmentation)
     pixels, labels = segmentation.cine.pixels[box], segmentation.labels[box]
     width, height, slices, frames = pixels.shape
-    low, high = np.percentile(pixels[::3, ::3, :, :: math.ceil(frames / 4)], (0.5, 99.7))
+    low, high = _window(pixels, labels)
     gain = 255 / (high - low) if high > low else 0.0
     budget = MAX_PIXELS
     while True:
@@ -53,6 +53,14 @@ def film(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
         "height": math.ceil(height / step),
         "pixel_mm": [x_mm * step, y_mm * step],
     }
+
+
+def _window(pixels: NDArray, labels: NDArray) -> tuple[float, float]:
+    """White lies just above the blood, since fat near a surface coil can be several times brighter."""
+    few = np.s_[::3, ::3, :, :: math.ceil(pixels.shape[3] / 4)]
+    heart = pixels[few][labels[few] > 0]
+    low, high = np.percentile(pixels[few], 0.5), np.percentile(heart if heart.size else pixels[few], 99.5)
+    return float(low), float(high + 0.1 * (high - low))
 
 
 def _view(segmentation: Segmentation) -> tuple[slice, ...]:

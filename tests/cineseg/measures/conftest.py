@@ -1,4 +1,6 @@
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -22,3 +24,9 @@ def altered(healthy):
         return replace(healthy, labels=change(healthy.labels.copy()), cine=cine)
 
     return alter
+
+
+@pytest.fixture(scope="session")
+def script():
+    """The names in `benchmarks/function.py`."""
+    return runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "function.py"))

@@ -1,14 +1,4 @@
-import runpy
-from pathlib import Path
-
-import pytest
-
 from cineseg.measures import limits, measure
-
-
-@pytest.fixture(scope="module")
-def script():
-    return runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "function.py"))
 
 
 def test_the_limits_are_those_of_the_training_patients(script, real_data):

@@ -76,6 +76,18 @@ def test_the_outflow_tract_may_open_the_basal_ring(altered):
     assert measure(opened).flags == ()
 
 
+def test_the_valve_passing_through_a_thick_slice_is_only_a_note(healthy, altered):
+    thick = altered(lambda voxels: voxels[:, :, 1::2], affine=healthy.cine.affine * [1, 1, 2, 1])
+    relabel(np.s_[:, :, 0, 2:19], RV, 0)(thick.labels)
+    flags = {flag.code: (flag.severity, flag.slice) for flag in measure(thick).flags}
+    assert (flags["volume_step"], flags.get("volume_jump")) == (("note", 0), None)
+
+
+def test_a_beat_that_skips_ahead_is_a_jump(altered):
+    flags = measure(altered(lambda voxels: voxels[..., [0, 0, 0, 1, 1, *range(6, 20)]])).flags
+    assert ("volume_jump", "warning") in [(flag.code, flag.severity) for flag in flags]
+
+
 def test_a_jump_gives_no_peak_rate(altered):
     faulty = altered()
     relabel(np.s_[:, :, 1, 15], LV, WALL)(faulty.labels)
