@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from custom_networks.ica import whiten
+from custom_networks.frames import flat_index
+from custom_networks.ica import principal_sources
 
 
 class Decomposition(NamedTuple):
@@ -19,32 +20,39 @@ class Decomposition(NamedTuple):
 
 
 def to_patches(image: Tensor, size: int, span: int) -> Tensor:
-    """`(batch * snippet, patch, span, size * size)`. The last frame fills up the last snippet."""
+    """`(batch * snippet, sample, patch)`, samples frame by frame. The last frame fills up the last snippet."""
     batch, channels, x, y, length = image.shape
-    snippets = (length + span - 1) // span
-    order = torch.arange(snippets * span, device=image.device).clamp(max=length - 1)
-    frames = image.permute(0, 4, 1, 2, 3).index_select(1, order)
-    grid = frames.reshape(batch * snippets, span, channels * x // size, size, y // size, size)
-    return grid.permute(0, 2, 4, 1, 3, 5).reshape(batch * snippets, -1, span, size * size)
+    order = torch.arange((length + span - 1) // span * span, device=image.device).clamp(max=length - 1)
+    frames = (
+        image.permute(0, 4, 1, 2, 3)
+        .reshape(batch * length, -1)
+        .index_select(0, flat_index(order.expand(batch, -1), length))
+    )
+    grid = frames.reshape(-1, channels * x // size, size, y // size, size)
+    return grid.permute(0, 2, 4, 1, 3).reshape(-1, span * size * size, channels * x * y // (size * size))
 
 
-def find_sources(patches: Tensor, components: int, motion_gain: float) -> Tensor:
+def find_sources(patches: Tensor, components: int, span: int, motion_gain: float) -> Tensor:
     """Whitened sources `(batch * snippet, d, sample)`, found with each patch's change over time amplified.
 
     Motion holds a few percent of a cine's variance, so without the gain the sources describe only edges.
     """
-    return whiten(torch.lerp(patches.mean(2, keepdim=True), patches, motion_gain).flatten(2), components)
+    samples = patches.shape[1]
+    over_time = torch.eye(samples // span, dtype=patches.dtype, device=patches.device).repeat(span, span) / span
+    amplify = (
+        motion_gain * torch.eye(samples, dtype=patches.dtype, device=patches.device) + (1 - motion_gain) * over_time
+    )
+    return principal_sources(amplify @ (patches @ patches.transpose(1, 2)) @ amplify, components)
 
 
 def project(image: Tensor, patches: Tensor, sources: Tensor, size: int) -> Decomposition:
     """The canonical forms of `image`'s `patches` over white `sources`."""
     batch, channels, x, y, length = image.shape
-    components, span, samples = sources.shape[1], patches.shape[2], patches.flatten(2).transpose(1, 2)
-    mean = samples.mean(1, keepdim=True)
-    centred = samples - mean
-    loadings = sources @ centred / samples.shape[1]
-    residual = functional.relu((centred * centred).mean(1, keepdim=True) - (loadings * loadings).sum(1, keepdim=True))
-    coefficients = torch.cat([mean, loadings, residual], dim=1)
+    _, components, samples = sources.shape
+    span = samples // (size * size)
+    linear = torch.cat([torch.ones_like(sources[:, :1]), sources], dim=1) / samples @ patches
+    residual = (patches * patches).mean(1, keepdim=True) - (linear * linear).sum(1, keepdim=True)
+    coefficients = torch.cat([linear, functional.relu(residual)], dim=1)
     by_frame = sources.reshape(-1, components, span, size, size).transpose(1, 2)
     return Decomposition(
         coefficients.reshape(batch, -1, components + 2, channels, x // size, y // size),

@@ -1,4 +1,4 @@
-"""Moves between sequences `(batch, channel, x, y, time)` and the flat images `(batch * time, channel, x, y)` of 2D layers."""
+"""Moves between sequences `(batch, channel, x, y, time)` and flat images `(batch * time, channel, x, y)`."""
 
 import torch
 from torch import Tensor

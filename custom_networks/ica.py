@@ -2,34 +2,41 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 
-def whiten(signals: Tensor, components: int, squarings: int = 5) -> Tensor:
-    """Uncorrelated sources of mean 0 and variance 1 that span the signals' principal subspace.
+def _unit(values: Tensor, floor: float) -> Tensor:
+    return values / (torch.linalg.vector_norm(values, dim=(1, 2), keepdim=True) + floor)
 
-    Each is found by squaring the Gram matrix a fixed number of times, and is then projected out of it. Unlike `eigh`
-    this exports to ONNX and cannot fail. A source that the signals have no variance left for may be zero.
+
+def principal_sources(gram: Tensor, components: int) -> Tensor:
+    """Uncorrelated sources of mean 0 and variance 1 that span the principal subspace of centred signals.
+
+    `gram` `(batch, sample, sample)` sums each signal's outer product. Each source comes from a fixed power of it, and
+    is then projected out. Unlike `eigh` this exports to ONNX and cannot fail. A source that the signals have no
+    variance left for may be zero.
     """
-    samples = signals.shape[2]
-    centred = signals - signals.mean(2, keepdim=True)
-    gram = centred.transpose(1, 2) @ centred
-    steps = torch.arange(samples, device=signals.device).to(signals.dtype)
-    # The constant direction comes first, so that every source is orthogonal to it.
-    basis = functional.normalize(torch.ones_like(gram[:, :1]), dim=2)
+    samples = gram.shape[2]
+    # A chirp is a start that no regular pattern is orthogonal to.
+    chirp = torch.cos(0.7 * torch.arange(samples + components, device=gram.device).to(gram.dtype) ** 2)
+    # Removes the constant direction, and then each source that has been found.
+    remover = torch.eye(samples, dtype=gram.dtype, device=gram.device) - 1 / samples
+    sources: list[Tensor] = []
     for component in range(components):
-        power = gram
-        for _ in range(squarings):
-            power = functional.normalize(power.flatten(1), dim=1, eps=1e-18).reshape_as(gram)
+        power = remover @ gram @ remover
+        for _ in range(2):
+            power = _unit(power, 1e-18)
             power = power @ power
-        # A chirp is a start that no regular pattern is orthogonal to.
-        direction = torch.cos(steps * steps * (0.7 + component)).reshape(1, 1, -1) @ power
-        for _ in range(2):  # twice, because the first leaves rounding errors as large as a weak source
-            direction = functional.normalize(direction - direction @ basis.transpose(1, 2) @ basis, dim=2, eps=1e-6)
-        basis = torch.cat([basis, direction], dim=1)
-        gram = gram - gram @ direction.transpose(1, 2) @ direction
-        gram = gram - direction.transpose(1, 2) @ (direction @ gram)
-    return basis[:, 1:] * samples**0.5
+            power = power @ power
+        source = _unit(chirp[component : component + samples].reshape(1, 1, -1) @ power @ remover, 1e-18)
+        source = _unit(source @ remover, 1e-6)  # again, as rounding errors can be as large as a weak source
+        remover = remover - source.transpose(1, 2) * source
+        sources.append(source)
+    return torch.cat(sources, dim=1) * samples**0.5
+
+
+def whiten(signals: Tensor, components: int) -> Tensor:
+    centred = signals - signals.mean(2, keepdim=True)
+    return principal_sources(centred.transpose(1, 2) @ centred, components)
 
 
 def unmixing_rotation(white: Tensor, max_iterations: int = 200, tolerance: float = 1e-5) -> Tensor:

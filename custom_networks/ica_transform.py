@@ -43,7 +43,7 @@ class FastICA(InvertibleTransform):
 
     def _decompose(self, image: Tensor, size: int) -> Decomposition:
         patches = to_patches(image, size, self.span)
-        sources = find_sources(patches, self.components, self.motion_gain)
+        sources = find_sources(patches, self.components, self.span, self.motion_gain)
         return project(image, patches, unmixing_rotation(sources) @ sources if self.rotate else sources, size)
 
     def inverse(self, data: Sequence[Decomposition]) -> Tensor:

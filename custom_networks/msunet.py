@@ -35,7 +35,7 @@ class FinalEvaluator(nn.Module):
 
 
 class MSUNet(nn.Module):
-    """Wang et al., "MSU-Net: Multiscale Statistical U-Net for Real-time 3D Cardiac MRI Video Segmentation", MICCAI 2019.
+    """Wang et al., "MSU-Net: Multiscale Statistical U-Net for Real-time 3D Cardiac MRI Video Segmentation" (2019).
 
     Args:
         patch_sizes: an even n for each scale.
@@ -94,4 +94,4 @@ class MSUNet(nn.Module):
 
     def _decompose(self, image: Tensor, size: int) -> Decomposition:
         patches = to_patches(image, size, self.span)
-        return project(image, patches, find_sources(patches, self.components, self.motion_gain), size)
+        return project(image, patches, find_sources(patches, self.components, self.span, self.motion_gain), size)

@@ -53,14 +53,14 @@ class TMEMUNet(nn.Module):
         levels = range(len(channels) - 1)
         if not set(temporal_levels) <= set(levels):
             raise ValueError(f"temporal_levels must be among {list(levels)}, got {list(temporal_levels)}")
-        self.size_multiple = patch_size * 2 ** len(levels)
+        self.size_multiple = patch_size * 2 ** (len(levels) - 1)
         self.stem = PatchStem(patch_size)
         self.encoder = nn.ModuleList()
         for level, (narrow, wide) in enumerate(pairwise([in_channels * patch_size**2, *channels[:-1]])):
             chosen = level in temporal_levels
             temporal = TMEM(wide, tam and chosen, mem and chosen, temporal_padding)
             self.encoder.append(_EncoderLevel(narrow, wide, level > 0, temporal))
-        self.bottleneck = nn.Sequential(nn.MaxPool2d(2), DoubleConv(channels[-2], channels[-1]))
+        self.bottleneck = nn.Sequential(nn.MaxPool2d(2, ceil_mode=True), DoubleConv(channels[-2], channels[-1]))
         self.decoder = nn.ModuleList(DoubleConv(deep + skip, skip) for deep, skip in pairwise(channels[::-1]))
         self.head = PatchHead(channels[0], out_channels, patch_size)
 
@@ -78,5 +78,6 @@ class TMEMUNet(nn.Module):
             skips.append(features if frames is None else take(features, flat_index(frames, length)))
         features = self.bottleneck(skips[-1])
         for block in self.decoder:
-            features = block(torch.cat([skips.pop(), functional.interpolate(features, scale_factor=2.0)], dim=1))
+            skip = skips.pop()
+            features = block(torch.cat([skip, functional.interpolate(features, skip.shape[2:])], dim=1))
         return to_sequence(self.head(features), image.shape[0])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from custom_networks.canonical import CanonicalForm, StatisticalConvBlock, statistical_max_pool
 from custom_networks.convolution import UpBlock
 from custom_networks.decomposition import Decomposition
-from custom_networks.frames import flat_index, take
+from custom_networks.frames import flat_index
 
 
 class _DownBlock(nn.Module):
@@ -44,11 +44,14 @@ class DownTube(nn.Module):
 
 
 def mix(form: CanonicalForm, snippets: Tensor, sources: Tensor) -> Tensor:
-    """Features `(image, channel, x, y)`: the form of each image's snippet, at the values `(image, d)` of its sources."""
-    features = take(form.mean, snippets)
+    """Features `(image, channel, x, y)`: the form of each image's snippet, at its `sources` `(image, d)`."""
+    _, channels, x, y = form.mean.shape
+    # Whole maps as flat rows, channels last: every runtime gathers and scales those fastest.
+    features = form.mean.permute(0, 2, 3, 1).flatten(1).index_select(0, snippets)
     for k, loading in enumerate(form.loadings):
-        features = features + take(loading, snippets) * sources[:, k].reshape(-1, 1, 1, 1).to(features.dtype)
-    return features
+        rows = loading.permute(0, 2, 3, 1).flatten(1).index_select(0, snippets)
+        features = features + rows * sources[:, k : k + 1].to(rows.dtype)
+    return features.reshape(-1, x, y, channels).permute(0, 3, 1, 2)
 
 
 class UpTube(nn.Module):

@@ -44,12 +44,14 @@ class LabelledCine:
 
 
 def find_labelled(
-    dataset_dir: str | Sequence[str], patients: str = "", exclude: str | None = None, stills: bool = False
+    dataset_dir: str | Path | Sequence[str], patients: str = "", exclude: str | None = None, stills: bool = False
 ) -> list[dict[str, Any]]:
     """An item `{"image": path, "truth": LabelledCine}` for each `*_4d` file, or else for each labelled frame.
 
     `patients` and `exclude` are regular expressions searched for in patients' names. `stills` passes over `*_4d` files.
     """
+    if not dataset_dir:
+        return []
     items = []
     for root in map(Path, [dataset_dir] if isinstance(dataset_dir, str | Path) else dataset_dir):
         by_patient: dict[tuple[Path, str], list[re.Match[str]]] = {}
@@ -96,7 +98,7 @@ def split_by_patient(items: list[dict[str, Any]], validation: str | None = None)
         held_out = set(scorable[4::5] or (scorable or names)[-1:])
     else:
         held_out = {name for name in names if re.search(str(validation), name)}
-    if not 0 < len(held_out) < len(names):
+    if names and not 0 < len(held_out) < len(names):
         raise CineError(
             f"Validation would take {len(held_out)} of {len(names)} patients, but each side needs at least one. "
             "Add patients or change --validation_patients."

@@ -9,8 +9,10 @@ import torch
 from monai.transforms import Randomizable, Transform
 from numpy.typing import NDArray
 
+from data_prep.cine import Structure
 
-def _smooth_field(random: np.random.RandomState, size: int, knots: int, channels: int) -> NDArray[np.float32]:
+
+def _smooth_field(random: np.random.RandomState, size: int, knots: int, channels: int) -> NDArray:
     coarse = random.standard_normal((knots, knots, channels)).astype(np.float32)
     return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
 
@@ -34,7 +36,7 @@ class RandViewd(Randomizable, Transform):
         locator_spacing_mm: float,
         locator_share: float = 0.1,
         stray_share: float = 0.03,
-        zoom: Sequence[float] = (0.8, 1.35),
+        zoom: Sequence[float] = (0.8, 1.4),
         beat_share: float = 0.5,
     ) -> None:
         self.size, self.clip_frames, self.zoom = size, clip_frames, zoom
@@ -43,7 +45,7 @@ class RandViewd(Randomizable, Transform):
         axis = np.arange(size, dtype=np.float32) - (size - 1) / 2
         self._grid = np.stack(np.meshgrid(axis, axis), axis=-1)
 
-    def randomize(self, data: Any) -> tuple[NDArray, bool]:
+    def _view(self) -> tuple[NDArray, bool]:
         """Where each pixel of the window lies, in millimetres from the heart's centre, and whether the view is wide."""
         wide = self.R.random() < self.locator_share
         pixel_mm = (self.locator_spacing_mm if wide else self.spacing_mm) * np.exp(self.R.uniform(*np.log(self.zoom)))
@@ -65,12 +67,12 @@ class RandViewd(Randomizable, Transform):
         return [points_mm + motion * np.float32(step) for step in (phases - phases[target]) * self.R.uniform(0.03, 0.2)]
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        points_mm, wide = self.randomize(data)
+        points_mm, wide = self._view()
         to_pixels = np.hstack([np.diag(1 / np.array(data["spacing_mm"])), np.array(data["centre"])[:, None]])
 
         def sample(image: NDArray, points: NDArray) -> NDArray:
             places = cv2.transform(points, to_pixels)
-            return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
         # The locator sees stills. Torch converts half precision several times faster than NumPy.
         images = data["image"][data["frames"] % len(data["image"])] if wide else data["image"]
@@ -89,7 +91,7 @@ class RandAppearanced(Randomizable, Transform):
     def __init__(self, strength: float = 1.0) -> None:
         self.strength = strength
 
-    def randomize(self, data: NDArray) -> NDArray:
+    def _change(self, data: NDArray) -> NDArray:
         random, strength, clip = self.R, self.strength, np.maximum(data, np.float32(1e-4))
         size = clip.shape[1]
         if random.random() < 0.7:
@@ -112,7 +114,24 @@ class RandAppearanced(Randomizable, Transform):
         return clip
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        return {**data, "image": self.randomize(data["image"])}
+        return {**data, "image": self._change(data["image"])}
+
+
+class RandNoiseOnlyd(Randomizable, Transform):
+    """Turns a `share` of the samples into noise of some grain, in which there is no heart."""
+
+    def __init__(self, share: float = 0.007) -> None:
+        self.share = share
+
+    def __call__(self, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self.R.random() >= self.share:
+            return data
+        label = np.zeros_like(data["label"])
+        label[Structure.BACKGROUND] = True
+        size = data["image"].shape[1]
+        knots = self.R.randint(12, 2 * size)
+        noise = np.stack([_smooth_field(self.R, size, knots, 1) for _ in data["image"]])
+        return {**data, "image": np.abs(noise + self.R.uniform(0, 3)), "label": label}
 
 
 class ToClipd(Transform):

@@ -1,4 +1,4 @@
-"""Removes labels that are not joined to the heart."""
+"""Removes labels that lie above the base of the LV, or apart from the heart."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -12,62 +12,83 @@ from scipy.sparse import coo_array, csgraph
 from data_prep.cine import Flag, Structure
 
 FRAMES_AT_ONCE = 32
-MUCH_REMOVED = 0.1
+MUCH_REMOVED = 0.2
+# The usual reading rule: a basal slice belongs to the LV if muscle surrounds at least half of the cavity.
+LEAST_WALL_SHARE = 0.5
+# An end of the LV whose cavity has this share of the widest slice's area is the base.
+BASAL_AREA_SHARE = 0.5
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def keep_heart(labels: NDArray[np.uint8]) -> NDArray[np.intp]:
+def _areas(masks: NDArray) -> NDArray[np.intp]:
+    """The count of each image in `(frame, slice, y, x)`; NumPy's sum along axes is many times slower."""
+    return np.array([[np.count_nonzero(image) for image in volume] for volume in masks])
+
+
+def _trim_base(labels: NDArray[np.uint8]) -> None:
+    """In each frame of `(frame, slice, y, x)`, clears LV and wall beyond the last basal slice with a walled cavity.
+
+    This is done in place. Slices between walled ones stay, so a thin wall never opens a gap.
+    """
+    cavity = labels == Structure.LV.value
+    grown = cv2.dilate(cavity.view(np.uint8).reshape(-1, labels.shape[3]), CROSS).view(bool).reshape(labels.shape)
+    areas = _areas(cavity)
+    walled = _areas(grown & (labels == Structure.MYOCARDIUM.value)) > LEAST_WALL_SHARE * (_areas(grown) - areas)
+    for volume, area, inside in zip(labels, areas, map(np.flatnonzero, walled), strict=True):
+        if len(inside):
+            for end, beyond in ((inside[0], volume[: inside[0]]), (inside[-1], volume[inside[-1] + 1 :])):
+                if area[end] >= BASAL_AREA_SHARE * area[inside].max():
+                    beyond[beyond >= Structure.MYOCARDIUM.value] = Structure.BACKGROUND
+
+
+def _keep_heart(labels: NDArray[np.uint8]) -> None:
     """In each frame of `(frame, slice, y, x)`, clears all but the connected body with the most LV, in place.
 
-    Returns the number of pixels cleared in each frame. One 2D labelling of all images, linked across slices on every
-    other pixel, is several times faster than a 3D labelling of each frame.
+    One 2D labelling of all images, linked across slices on every other pixel, is several times faster than a 3D
+    labelling of each frame.
     """
-    frames, slices, height, width = labels.shape
-    spaced = np.zeros((frames, slices, height + 1, width), np.uint8)  # a blank row keeps the images apart
-    spaced[:, :, :height] = labels
-    count, flat = cv2.connectedComponents(spaced.reshape(-1, width))
-    pieces = flat.reshape(spaced.shape)[:, :, :height]
+    count, flat = cv2.connectedComponents(labels.reshape(-1, labels.shape[3]))
+    pieces = flat.reshape(labels.shape)
     sparse = np.ascontiguousarray(pieces[..., ::2, ::2])
     above, below = sparse[:, :-1].ravel(), sparse[:, 1:].ravel()
     links = np.flatnonzero((np.diff(above, prepend=0) | np.diff(below, prepend=0)).astype(bool))
     links = links[(above[links] > 0) & (below[links] > 0)]
     graph = coo_array((np.ones(len(links), bool), (above[links], below[links])), shape=(count, count))
     bodies = csgraph.connected_components(graph, directed=False)[1]
-    left_ventricle = labels[..., ::2, ::2] >= Structure.MYOCARDIUM
-    last_pieces = np.maximum.accumulate(pieces.max((2, 3)).ravel()).reshape(frames, slices)
-    removed, first = np.zeros(frames, np.intp), 1
-    for frame in range(frames):
-        votes = np.bincount(sparse[frame][left_ventricle[frame]], minlength=count)
-        stray = bodies != np.bincount(bodies, votes).argmax()
-        stray[0] = False
-        # Pieces are numbered in reading order, so each image has a range of them.
-        for z, last in enumerate(last_pieces[frame]):
-            if stray[first : last + 1].any():
-                cleared = stray[pieces[frame, z]]
-                labels[frame, z][cleared] = Structure.BACKGROUND
-                removed[frame] += np.count_nonzero(cleared)
-            first = last + 1
+    for volume, own, thinned in zip(labels, pieces, sparse, strict=True):
+        votes = np.bincount(thinned[volume[:, ::2, ::2] >= Structure.MYOCARDIUM.value], minlength=count)
+        kept = (bodies == np.bincount(bodies, votes).argmax()).astype(np.uint8)
+        volume *= kept.take(own)
+
+
+def clean(labels: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """Cleans `(frame, slice, y, x)` in place, and returns the share of each frame's labels that it removed."""
+    x, y, width, height = cv2.boundingRect(labels.max((0, 1)))
+    removed = np.zeros(len(labels))
+    for start in range(0, len(labels) if width else 0, FRAMES_AT_ONCE):
+        frames = slice(start, start + FRAMES_AT_ONCE)
+        heart = labels[frames, :, y : y + height, x : x + width]
+        # A blank border keeps the images apart when they are treated as one tall image.
+        work = np.zeros((*heart.shape[:2], height + 2, width + 2), np.uint8)
+        work[..., 1:-1, 1:-1] = heart
+        before = _areas(work).sum(1)
+        _trim_base(work)
+        _keep_heart(work)
+        heart[:] = work[..., 1:-1, 1:-1]
+        removed[frames] = (before - _areas(work).sum(1)) / np.maximum(before, 1)
     return removed
 
 
 class CleanLabelsd(MapTransform):
-    """Applies `keep_heart` in place to labels `(1, x, y, slice[, frame])`, and adds to "flags" if it removes much."""
+    """Applies `clean` to labels `(1, x, y, slice[, frame])` in place, and adds to "flags" if it removes much."""
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         flags = list(data.get("flags", ()))
         for key in self.keys:
             volume = np.asarray(data[key][0])
-            labels = (volume if volume.ndim == 4 else volume[..., None]).T
-            x, y, width, height = cv2.boundingRect(labels.max((0, 1)))
-            if not width:
-                continue
-            heart = labels[..., y : y + height, x : x + width]
-            chunks = (heart[start : start + FRAMES_AT_ONCE] for start in range(0, len(heart), FRAMES_AT_ONCE))
-            removed = np.concatenate([keep_heart(chunk) for chunk in chunks])
-            frame = int(removed.argmax())
-            share = removed[frame] / max(removed[frame] + np.count_nonzero(heart[frame]), 1)
-            if share > MUCH_REMOVED:
-                message = (
-                    f"Clean-up removed {share:.0%} of the labels in frame {frame}, which lay apart from the heart."
-                )
+            removed = clean((volume if volume.ndim == 4 else volume[..., None]).T)
+            if removed.max() > MUCH_REMOVED:
+                frame = int(removed.argmax())
+                message = f"Clean-up removed {removed[frame]:.0%} of the labels in frame {frame}. Check its contours."
                 flags.append(Flag("much_cleaned", "warning", message, frame=frame))
         return {**data, "flags": flags}

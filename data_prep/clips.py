@@ -65,21 +65,19 @@ class TrainingClips(Randomizable, Dataset):
         still_share: float = 0.15,
         max_stride: int = 3,
         phantom_share: float = 0.0,
-        seed: int = 0,
     ) -> None:
         super().__init__(data, transform)
         self.length, self.clip_frames, self.newest_share, self.centred = length, clip_frames, newest_share, centred
-        self.set_random_state(seed)
         self.still_share, self.max_stride = still_share, max_stride
         self._cache = tempfile.TemporaryDirectory(prefix="cineseg-")
         self._images: list[_Image] = []
-        real = []
+        real = [np.zeros(0)]
         for index, item in enumerate(tqdm(data, desc="Reading", unit="cine", disable=None)):
             cine, truth = read_cine(item["image"]), item["truth"]
             labels = {frame.frame: frame.read(cine) for frame in truth.frames}
             real.append(self._add(index, cine, labels, truth.structures))
         shares = [np.concatenate(real) / np.concatenate(real).sum() * (1 - phantom_share)]
-        for k in range(PHANTOMS if phantom_share else 0):
+        for k in range(PHANTOMS if phantom_share and data else 0):
             heart = Heart(radius_mm=25 + 2 * k, wall_mm=10 - k, ef_percent=70 - 10 * k)
             phantom = make_phantom(seed=k + 1, heart=heart)
             labels = dict(enumerate(np.moveaxis(phantom.labels, 3, 0)))
@@ -102,7 +100,7 @@ class TrainingClips(Randomizable, Dataset):
             ]
         # Most error lies where a structure begins or ends, so those slices count twice.
         present = np.stack([(stacked == structure).any((2, 3)) for structure in ALL_STRUCTURES])
-        changes = np.diff(present, axis=2, prepend=False, append=False).any(0)
+        changes = np.asarray(np.diff(present, axis=2, prepend=False, append=False).any(0))
         # Frames of one cine are much alike: however many are labelled, they count as two.
         weight = min(1, 2 / len(labels)) * len(structures) / len(ALL_STRUCTURES)
         return weight * (1.0 + (changes[:, :-1] | changes[:, 1:])).ravel()
@@ -110,14 +108,17 @@ class TrainingClips(Randomizable, Dataset):
     def _path(self, index: int, kind: str) -> Path:
         return Path(self._cache.name) / f"{index}-{kind}.npy"
 
+    def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> "TrainingClips":
+        """Seeds the transforms too: MONAI's loader seeds only the data set in each of its workers."""
+        super().set_random_state(seed, state)
+        self.transform.set_random_state(self.R.randint(2**31))
+        return self
+
     def __len__(self) -> int:
         return self.length
 
-    def randomize(self, data: Any = None) -> _Image:
-        return self._images[np.searchsorted(self._cumulative, self.R.random() * self._cumulative[-1])]
-
     def _transform(self, index: int) -> Any:
-        drawn = self.randomize()
+        drawn = self._images[np.searchsorted(self._cumulative, self.R.random() * self._cumulative[-1])]
         sequence = np.load(self._path(drawn.cine, "image"), mmap_mode="r")[drawn.slice]
         labels = np.load(self._path(drawn.cine, "label"), mmap_mode="r")[drawn.label, drawn.slice]
         target = self.clip_frames // 2 if self.centred else self.R.randint(max(self.clip_frames - 1, 1))

@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+import cineseg
 
 UNPACK = Path(__file__).parents[2] / "shared" / "data" / "unpack.py"
 
@@ -21,3 +24,9 @@ def real_data(tmp_path_factory):
         return root / name
 
     return unpacked
+
+
+@pytest.fixture(scope="session")
+def segmenters():
+    """Gives a shipped model's default `Segmenter` by name, made once."""
+    return cache(cineseg.Segmenter)

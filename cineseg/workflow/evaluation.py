@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 def list_studies(dataset_dir: str) -> list[dict[str, Any]]:
     """An item for each study in a file or folder."""
-    return [{"image": study, "name": study.name} for study in find_studies(dataset_dir)]
+    return [{"image": study, "name": study.name} for study in find_studies(dataset_dir or [])]
 
 
 def prepare_cine(batch: Mapping[str, Any], *_: Any) -> tuple[Tensor, None]:

@@ -21,7 +21,7 @@ def heart_box(labels: NDArray[np.uint8]) -> Box | None:
     footprint = labels.max(0)
     x, y, width, height = cv2.boundingRect(footprint)
     labelled = np.s_[..., y : y + height, x : x + width]
-    votes = (labels[labelled] >= Structure.MYOCARDIUM).sum(0)
+    votes = (labels[labelled] >= Structure.MYOCARDIUM.value).sum(0)
     if not votes.any():
         return None
     _, regions, statistics, _ = cv2.connectedComponentsWithStats(footprint[labelled])

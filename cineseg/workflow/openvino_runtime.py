@@ -13,17 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from cineseg.workflow.runtime import Job, Result, Runtime, to_labels
+from cineseg.workflow.runtime import Job, Result, Runtime, interpolation, to_labels
 
-# OpenVINO's own `__init__` imports its converter tool, which reports usage over the network. It gets by without.
-CONVERTER = "openvino.tools.ovc"
-sys.modules.setdefault(CONVERTER, None)  # type: ignore[arg-type]
+# OpenVINO reports usage over the network from the moment it is imported, unless this package of its own is missing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
-from openvino.frontend import FrontEndManager  # noqa: E402
-from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder  # noqa: E402
-
-if sys.modules[CONVERTER] is None:
-    del sys.modules[CONVERTER]
 
 PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}
 
@@ -40,9 +34,10 @@ class _Labeller(nn.Module):
         super().__init__()
         self.network, self.structure = network, structure
 
-    def forward(self, canvas: Tensor, *tensors: Tensor) -> Tensor:
+    def forward(self, along_y: Tensor, along_x: Tensor, *tensors: Tensor) -> Tensor:
         arguments = pytree.tree_unflatten(tensors, self.structure)
-        return to_labels(self.network(**arguments | {"image": arguments["image"].permute(0, 2, 3, 4, 1)}), canvas)
+        logits = self.network(**arguments | {"image": arguments["image"].permute(0, 2, 3, 4, 1)})
+        return to_labels(logits, along_y, along_x)
 
 
 class OpenVINORuntime(Runtime):
@@ -73,21 +68,20 @@ class OpenVINORuntime(Runtime):
         clips = np.random.default_rng(0).random((2, 3, size, size), dtype=np.float32)
         tensors, structure = _flatten(self.arguments(clips, range(1, 3)))
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            example = (torch.zeros(size + 1, size + 3), *tensors)
+            example = (interpolation(size, size + 1), interpolation(size, size + 3), *tensors)
             labeller = _Labeller(self.network, structure).eval()
-            decoder = TorchScriptPythonDecoder(labeller, example_input=example, shared_memory=False)
-        front_end = FrontEndManager().load_by_framework("pytorch")
-        return front_end.convert(front_end.load(decoder))
+            return openvino.convert_model(labeller, example_input=example, share_weights=False)
 
     def _start_worker(self) -> None:
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
         torch.set_num_threads(1)
         self._local.request = self._model.create_infer_request()
 
-    def label(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
+    def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
         with torch.inference_mode():
-            tensors = [tensor.contiguous().numpy() for tensor in _flatten(self.arguments(clips, frames))[0]]
-        return self._local.request.infer([np.empty(size, np.float32), *tensors], share_inputs=True)[0]
+            tensors = [*map(interpolation, clips.shape[2:], size), *_flatten(self.arguments(clips, frames))[0]]
+            arrays = [tensor.contiguous().numpy() for tensor in tensors]
+        return self._local.request.infer(arrays, share_inputs=True)[0]
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         return list(self._pool.map(work, jobs))

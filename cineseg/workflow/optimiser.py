@@ -29,7 +29,8 @@ class Muon(torch.optim.AdamW):
     def __init__(self, params: Iterable[nn.Parameter], lr: float, weight_decay: float, momentum: float = 0.95) -> None:
         parameters = list(params)
         kernels = {"params": [p for p in parameters if p.ndim > 1], "weight_decay": weight_decay, "momentum": momentum}
-        super().__init__([kernels, {"params": [p for p in parameters if p.ndim <= 1]}], lr, weight_decay=0, fused=True)
+        groups: list[dict[str, Any]] = [kernels, {"params": [p for p in parameters if p.ndim <= 1]}]
+        super().__init__(groups, lr, weight_decay=0, fused=True)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:

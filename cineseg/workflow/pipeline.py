@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from monai.bundle import ConfigParser
 
+from cineseg.workflow.bundle import root_cause
 from cineseg.workflow.evaluation import to_segmentation
 from data_prep.cine import Cine, CineError, Segmentation
 
@@ -28,10 +29,8 @@ class Pipeline:
             self.preprocessing, self.inferer = self.entry("preprocessing"), self.entry("inferer")
             self.postprocessing = self.entry("postprocessing")
         except Exception as error:  # a config is a program, and can fail in any way
-            cause: BaseException = error
-            while cause.__cause__ is not None:
-                cause = cause.__cause__
-            raise CineError(f"{bundle_root}: the bundle does not load: {' '.join(str(cause).split())[:300]}") from error
+            reason = " ".join(str(root_cause(error)).split())[:300]
+            raise CineError(f"{bundle_root}: the bundle does not load: {reason}") from error
 
     def entry(self, name: str) -> Any:
         """The object that the config defines under this id."""

@@ -1,6 +1,7 @@
 """Runs a network on resampled clips and returns labels: the part that runtimes share, and plain torch."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,22 +12,31 @@ from torch.nn import functional
 
 from cineseg.workflow.precision import autocast
 
+BLANK_TOLERANCE = 1e-6
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def to_labels(logits: Tensor, canvas: Tensor) -> Tensor:
-    """Labels `(image, y, x)` of the size of `canvas` from logits `(batch, class, y, x, time)`.
+@lru_cache(maxsize=64)
+def interpolation(before: int, after: int) -> Tensor:
+    """The matrix `(before, after)` that resamples an axis linearly."""
+    with torch.inference_mode(False):
+        return functional.interpolate(torch.eye(before)[None], after, mode="linear")[0]
 
-    Logits are interpolated, not labels, so contours stay smooth. Comparisons are several times faster than `argmax`.
+
+def to_labels(logits: Tensor, along_y: Tensor, along_x: Tensor) -> Tensor:
+    """Labels `(image, y, x)` from logits `(batch, class, y, x, time)` and an `interpolation` for each axis.
+
+    Logits are resampled, not labels, so contours stay smooth. Matrix products and comparisons are several times
+    faster here than `interpolate` and `argmax`.
     """
-    planes = functional.interpolate(logits.permute(0, 4, 1, 2, 3).flatten(0, 1), canvas.shape, mode="bilinear").unbind(
-        1
-    )
-    best, labels = planes[0], torch.zeros_like(planes[0][:1, :1, :1])
+    resampled = along_y.T @ (logits.permute(0, 4, 1, 2, 3).flatten(0, 1) @ along_x)
+    # Flat rows, or OpenVINO would put the classes last in memory only to part them again.
+    planes = resampled.flatten(1).chunk(int(logits.shape[1]), dim=1)
+    best, labels = planes[0], torch.zeros((), device=logits.device)
     for label, plane in enumerate(planes[1:], start=1):
         labels, best = torch.where(plane > best, float(label), labels), torch.maximum(best, plane)
-    return labels.to(torch.uint8)
+    return labels.to(torch.uint8).reshape(-1, along_y.shape[1], along_x.shape[1])
 
 
 class Runtime:
@@ -47,11 +57,19 @@ class Runtime:
 
     def label(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
         """Labels `(clip * frame, *size)` for the chosen `frames` of `clips` `(clip, time, y, x)`."""
+        labels, chosen = self._run(clips, frames, size), clips[:, frames.start : frames.stop]
+        low, high = chosen.min((2, 3)).ravel(), chosen.max((2, 3)).ravel()
+        # Standardising a blank image would blow its rounding errors up into shapes.
+        labels[high - low <= BLANK_TOLERANCE * np.abs(high)] = 0
+        return labels
+
+    def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
         with torch.inference_mode():
             arguments = self.arguments(clips, frames)
             with autocast(self.device, self.dtype):
                 logits = self.network(**arguments)
-            return to_labels(logits.float(), torch.empty(size, device="meta")).cpu().numpy()
+            matrices = (matrix.to(self.device) for matrix in map(interpolation, clips.shape[2:], size))
+            return to_labels(logits.float(), *matrices).cpu().numpy()
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         """Does independent jobs that call `label`, side by side if that is faster."""

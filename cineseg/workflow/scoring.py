@@ -34,7 +34,9 @@ def distances(
         return dict.fromkeys(SCORES[2:], float(np.linalg.norm(np.multiply(expert.shape, spacing_mm))))
     first, second = (torch.from_numpy(mask)[None, None] for mask in (predicted, expert))
     return {
-        name: compute_hausdorff_distance(first, second, True, percentile=percentile, spacing=list(spacing_mm)).item()
+        name: compute_hausdorff_distance(
+            first, second, True, percentile=percentile, spacing=[*map(float, spacing_mm)]
+        ).item()
         for name, percentile in (("hausdorff_mm", None), ("hd95_mm", 95))
     }
 

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 from monai.inferers import Inferer
+from monai.transforms import Randomizable
 from torch import Tensor
 
 from cineseg.workflow.precision import autocast, fast_dtype
@@ -52,3 +54,18 @@ class Progress:
     def _report(self, engine: Engine) -> None:
         logger.info(f"Epoch {engine.state.epoch} of {engine.state.max_epochs}: loss {fmean(self._losses):.4f}")
         self._losses.clear()
+
+
+class SeedEachEpoch:
+    """Makes an epoch's samples depend on the seed and the epoch alone, so that a resumed run equals an unbroken one."""
+
+    def __init__(self, dataset: Randomizable, seed: int) -> None:
+        self.dataset, self.seed = dataset, seed
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.EPOCH_STARTED, self._seed)
+
+    def _seed(self, engine: Engine) -> None:
+        seed = int(np.random.SeedSequence([self.seed, engine.state.epoch]).generate_state(1)[0])
+        torch.manual_seed(seed)  # the loader's workers take their seeds from torch
+        self.dataset.set_random_state(seed)

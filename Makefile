@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint format
+
+demo: $(VENV)/.product
+	$(BIN)/cineseg demo
+
+test: lint
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.tools
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: setup.cfg constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[jpeg]"
+	touch $@
+
+$(VENV)/.tools: setup.cfg constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[jpeg,dicom-seg,dev]"
+	touch $@ $(VENV)/.product

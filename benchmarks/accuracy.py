@@ -1,0 +1,126 @@
+"""Measures the accuracy figures of docs/results.md.
+
+    python benchmarks/accuracy.py DATA [--models MODEL ...]
+
+DATA holds `acdc`, `acdc-cine-crops` and `sunnybrook`; docs/training.md describes them.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from monai.bundle import run
+from numpy.typing import NDArray
+from skimage.draw import polygon2mask
+
+import cineseg
+from cineseg.models import SHIPPED, find_bundle
+from cineseg.workflow.scoring import MeanDice, overlap
+from data_prep.acdc import find_labelled
+from data_prep.cine import Cine, Structure
+
+SPAN = 5
+LEAST_MOVING_AREA = 100
+
+
+def evaluate(model: str, dataset: Path, patients: str, **settings: object) -> dict:
+    """The summary and agreement files of the bundle's own `evaluate.json`."""
+    with tempfile.TemporaryDirectory() as out:
+        config = str(find_bundle(model) / "configs" / "evaluate.json")
+        options = {"dataset_dir": str(dataset), "output_dir": out, "patients": patients, "logging_file": False}
+        run("evaluating", config_file=config, **options, **settings)
+        return {name: json.loads(Path(out, f"{name}.json").read_text()) for name in ("summary", "agreement")}
+
+
+def sunnybrook_dice(model: str, study: Path) -> float:
+    """Mean LV cavity Dice over the contoured images, through the command line."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "cineseg", "segment", study / "dicom", "--out", out, "--model", model]
+        subprocess.run(command, check=True, capture_output=True)
+        labels = cineseg.read_cine(next(Path(out).glob("*/segmentation.nii.gz"))).pixels
+    files = [path.stem for path, _ in cineseg.read_cine(study / "dicom").sources]
+    scores = []
+    for contour in (study / "i-contours").glob("*.txt"):
+        z, frame = divmod(files.index(str(int(contour.name.split("-")[2]))), labels.shape[3])
+        expert = polygon2mask(labels.shape[:2], np.loadtxt(contour) - 0.5)
+        scores.append(overlap(labels[:, :, z, frame] == Structure.LV, expert)["dice"])
+    return float(np.mean(scores))
+
+
+def streamed(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
+    """The labels of a second beat, when the cine is replayed as a live stack."""
+    stream, length = segmenter.stream(cine.spacing_mm), cine.pixels.shape[3]
+    return np.stack([stream.push(cine.pixels[..., frame % length]) for frame in range(-SPAN, length)][SPAN:], axis=-1)
+
+
+def as_stills(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
+    frames = np.split(cine.pixels, cine.pixels.shape[3], axis=3)
+    return np.concatenate([segmenter.segment(replace(cine, pixels=frame)).labels for frame in frames], axis=3)
+
+
+def mean_dice(items: list[dict], cines: list[Cine], labels: list[NDArray]) -> float:
+    metric = MeanDice()
+    for item, cine, predicted in zip(items, cines, labels, strict=True):
+        metric.update({"cine": cine, "truth": item["truth"], "pred": predicted[None]})
+    return metric.compute()
+
+
+def motion(labels: list[NDArray], reference: list[NDArray]) -> str:
+    """How LV area moves against a reference's, on the slices where the reference has an LV throughout."""
+    curves = [
+        (own, other)
+        for pair in zip(labels, reference, strict=True)
+        for own, other in zip(*((side == Structure.LV).sum((0, 1)) for side in pair), strict=True)
+        if other.min() >= LEAST_MOVING_AREA
+    ]
+    own, other = (np.concatenate([np.roll(pair[side], -2) - pair[side] for pair in curves]) for side in (0, 1))
+    steps = np.concatenate([np.abs(np.diff(curve)) for curve, _ in curves])
+    between = np.concatenate([np.arange(1, len(curve)) % SPAN == 0 for curve, _ in curves])
+    # The phase of the beat's fundamental gives the delay in fractions of a frame.
+    lags = [np.angle(np.fft.rfft(b)[1] / np.fft.rfft(a)[1]) * len(a) / (2 * np.pi) for a, b in curves if np.ptp(a)]
+    return (
+        f"follows {own @ other / (other @ other):.0%} of the change over two frames, step between / inside snippets "
+        f"{np.median(steps[between]) / np.median(steps[~between]):.2f}, median lag {np.median(lags):+.2f} frames"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument(
+        "--models", nargs="+", default=SHIPPED, help="the first, on stills, is the reference for motion"
+    )
+    parser.add_argument("--patients", default="[05]$", help="regular expression for the held-out patients")
+    arguments = parser.parse_args()
+    data, patients = arguments.data, arguments.patients
+    items = find_labelled(str(data / "acdc-cine-crops"), patients)
+    studies = sorted((data / "sunnybrook").iterdir())
+    cines = [cineseg.read_cine(path) for path in (*(item["image"] for item in items), *studies)]
+    crops, reference = cines[: len(items)], None
+    for model in arguments.models:
+        lines = {}
+        scores = evaluate(model, data / "acdc", patients)
+        for score in ("dice", "jaccard", "hausdorff_mm", "hd95_mm"):
+            lines[f"ACDC {score}"] = {k: np.round(v, 4).tolist() for k, v in scores["summary"][score].items()}
+        lines["ACDC LV EF, mean absolute error"] = scores["agreement"]["lv_ef_percent"]["mean_absolute_error"]
+        plain = evaluate(model, data / "acdc", patients, runtime="torch", precision="float32")
+        lines["ACDC Dice in torch float32"] = plain["summary"]["dice"]["mean"]
+        lines["Sunnybrook LV Dice"] = {study.name: round(sunnybrook_dice(model, study), 4) for study in studies}
+        segmenter = cineseg.Segmenter(model)
+        whole = [segmenter.segment(cine).labels for cine in cines]
+        stills, live = ([way(segmenter, cine) for cine in cines] for way in (as_stills, streamed))
+        reference = reference or stills
+        for name, labels in (("sequences", whole), ("stills", stills), ("streams", live)):
+            lines[f"Crops as {name}, Dice"] = mean_dice(items, crops, labels[: len(items)])
+            lines[f"LV area as {name}"] = motion(labels, reference)
+        lines["LV area as streams, against sequences"] = motion(live, whole)
+        print(model, *(f"  {name}: {value}" for name, value in lines.items()), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

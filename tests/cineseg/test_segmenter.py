@@ -1,0 +1,136 @@
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import cineseg
+from cineseg.models import SHIPPED, find_bundle
+from cineseg.workflow.scoring import MeanDice
+from data_prep.acdc import find_labelled
+from data_prep.crop import Extent
+from data_prep.phantom import make_phantom
+from tests.datasets import dice
+
+SMALL = {"shape": (200, 220, 4, 6), "spacing_mm": (1.7, 1.6, 18)}
+
+
+@pytest.fixture(params=SHIPPED)
+def segmenter(request, segmenters):
+    return segmenters(request.param)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"offset_mm": (95, -100)},
+        {"offset_mm": (-80, 90), "shape": (200, 220, 4, 1)},
+        {"shape": (200, 220, 1, 37)},
+        {"scale": 1.35, "rotation_deg": 140},
+        {"shape": (420, 300, 4, 2), "spacing_mm": (0.6, 0.9, 18)},
+    ],
+    ids=["off-centre", "off-centre still", "one long slice", "large", "fine pixels"],
+)
+def test_the_heart_is_found_and_returns_to_the_native_grid(segmenter, changes):
+    phantom = make_phantom(seed=11, **SMALL | changes)
+    before = phantom.cine.pixels.copy()
+    result = segmenter.segment(phantom.cine)
+    assert (result.labels.dtype, result.labels.shape) == (np.uint8, before.shape)
+    assert dice(result.labels, phantom.labels) > 0.85
+    np.testing.assert_array_equal(phantom.cine.pixels, before)
+
+
+def test_a_crop_that_would_cut_the_heart_is_enlarged(segmenter, monkeypatch):
+    phantom = make_phantom(seed=11, **SMALL)
+    x, y = (int(axis.mean()) for axis in np.nonzero(phantom.labels == 3)[:2])
+    monkeypatch.setattr(
+        segmenter.pipeline.inferer, "locate", lambda *_: (Extent(y + 30, y + 34), Extent(x + 30, x + 34))
+    )
+    assert dice(segmenter.segment(phantom.cine).labels, phantom.labels) > 0.85
+
+
+@pytest.mark.parametrize("change", [np.ascontiguousarray, lambda p: p.astype(">f8"), lambda p: p.astype(np.uint16)])
+def test_memory_layout_and_number_type_do_not_matter(segmenter, change):
+    cine = make_phantom(seed=11, **SMALL).cine
+    cine = replace(cine, pixels=cine.pixels.round().clip(0))
+    changed = replace(cine, pixels=change(cine.pixels))
+    np.testing.assert_array_equal(segmenter.segment(changed).labels, segmenter.segment(cine).labels)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1e-7, 0), (1e6, 0), (1, -3000)])
+def test_the_unit_of_intensity_does_not_matter(segmenter, gain, offset):
+    cine = make_phantom(seed=11, **SMALL).cine
+    scaled = replace(cine, pixels=cine.pixels * gain + offset)
+    assert dice(segmenter.segment(scaled).labels, segmenter.segment(cine).labels) > 0.995
+
+
+@pytest.mark.parametrize("value", [0, 731.3])
+def test_a_blank_cine_has_no_heart(segmenter, value):
+    assert not segmenter.segment(cineseg.Cine(np.full((200, 200, 2, 3), value), np.eye(4))).labels.any()
+
+
+def test_an_impossible_spacing_is_refused_before_memory_is_taken(segmenter):
+    with pytest.raises(cineseg.CineError, match="Check the pixel spacing"):
+        segmenter.segment(cineseg.Cine(np.ones((200, 200, 1, 1)), np.diag([1500, 1500, 1, 1.0])))
+
+
+def test_the_fast_path_agrees_with_plain_float32(segmenter):
+    cine = make_phantom(seed=11, **SMALL).cine
+    plain = cineseg.Segmenter(segmenter.made_by["model"], overrides={"runtime": "torch", "precision": "float32"})
+    assert torch.cuda.is_available() or segmenter.made_by["runtime"] == "openvino"
+    assert dice(segmenter.segment(cine).labels, plain.segment(cine).labels) > 0.99
+
+
+def test_changed_weights_are_never_served_stale():
+    segmenter, cine = cineseg.Segmenter("tmem_unet"), make_phantom(seed=11, **SMALL).cine
+    assert segmenter.segment(cine).labels.any()
+    segmenter.pipeline.network.head[0].bias.data[:4] += 1000
+    assert not segmenter.segment(cine).labels.any()
+
+
+def test_a_damaged_bundle_gets_one_line(tmp_path):
+    copy = shutil.copytree(find_bundle("msunet"), tmp_path / "copy")
+    shutil.copyfile(find_bundle("tmem_unet") / "models/model.pt", copy / "models/model.pt")
+    with pytest.raises(cineseg.CineError, match=r"\A.*copy: the bundle does not load: .*Missing key.*\Z"):
+        cineseg.Segmenter(copy)
+    with pytest.raises(cineseg.CineError, match="tmem_unet, msunet or a bundle's folder"):
+        cineseg.Segmenter("msu")
+
+
+NO_SOCKETS = """
+import os, sys, threading
+log = sys.argv[1]
+def refuse(event, arguments):  # forked children inherit this
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "urllib.Request"):
+        with open(log, "a") as file:
+            print(event, file=file)
+        raise OSError("blocked")
+sys.addaudithook(refuse)
+from cineseg.cli import main
+sys.exit(main(["demo", "--out", sys.argv[2]]))
+"""
+
+
+def test_nothing_reports_home(tmp_path):
+    """OpenVINO keeps quiet under CI, so that is unset. It would also leave its client id in the home folder."""
+    home, log = tmp_path / "home", tmp_path / "attempts"
+    home.mkdir()
+    environment = {name: value for name, value in os.environ.items() if name not in ("CI", "TF_BUILD", "JENKINS_URL")}
+    command = [sys.executable, "-c", NO_SOCKETS, log, tmp_path / "demo"]
+    subprocess.run(command, env=environment | {"HOME": str(home)}, check=True, capture_output=True)
+    assert (tmp_path / "demo/phantom/report.html").exists()
+    assert not log.exists()
+    assert not (home / "intel").exists()
+
+
+@pytest.mark.parametrize(("model", "least"), [("tmem_unet", 0.90), ("msunet", 0.88)])
+def test_dice_on_patients_that_training_never_saw(segmenters, real_data, model, least):
+    metric = MeanDice()
+    for item in find_labelled(real_data("acdc"), patients="[05]$"):
+        cine = cineseg.read_cine(item["image"])
+        metric.update({"cine": cine, "truth": item["truth"], "pred": segmenters(model).segment(cine).labels[None]})
+    assert metric.compute() >= least

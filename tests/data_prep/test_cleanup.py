@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from data_prep.cleanup import CleanLabelsd, clean
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_it_keeps_what_a_3d_labelling_keeps(seed):
+    random = np.random.default_rng(seed)
+    blocks = random.choice(3, (3, 4, 8, 9), p=(0.85, 0.1, 0.05)).astype(np.uint8)
+    blocks[:, :, 2:5, 2:5] = 2
+    labels = blocks.repeat(2, 2).repeat(2, 3)
+    neighbours = ndimage.generate_binary_structure(3, 1)
+    neighbours[1] = True
+    bodies = [ndimage.label(volume, neighbours)[0] for volume in labels]
+    expected = labels * np.stack([body == body[0, 6, 6] for body in bodies])
+    before = np.count_nonzero(labels, axis=(1, 2, 3))
+    removed = clean(labels)
+    np.testing.assert_array_equal(labels, expected)
+    np.testing.assert_allclose(removed, 1 - np.count_nonzero(expected, axis=(1, 2, 3)) / before)
+
+
+def test_a_large_removal_is_flagged_with_its_frame():
+    labels = torch.zeros(1, 40, 40, 2, 3, dtype=torch.uint8)
+    labels[0, 2:14, 2:14] = 3
+    assert CleanLabelsd("pred")({"pred": labels})["flags"] == []
+    labels[0, 20:36, 20:36, :, 1] = 1
+    (flag,) = CleanLabelsd("pred")({"pred": labels})["flags"]
+    assert (flag.severity, flag.frame) == ("warning", 1)
+    assert not (labels == 1).any()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_cavity_without_wall_goes_above_the_base_but_stays_in_the_middle_and_at_the_apex(order):
+    distance = np.hypot(*np.ogrid[-20:20, -20:20])
+    radii = [(14, 14), (14, 18), (13, 13), (12, 16), (5, 9), (0, 6)]
+    stack = np.stack([np.select([distance < inner, distance < outer], [3, 2]) for inner, outer in radii])
+    labels = stack[None, ::order].astype(np.uint8)
+    clean(labels)
+    stack[0] = 0
+    np.testing.assert_array_equal(labels[0], stack[::order])
