@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cineseg.models import find_bundle
-from cineseg.workflow.inferer import weights_sha256
+from cineseg.workflow.graph_cache import weights_sha256
 from cineseg.workflow.pipeline import Pipeline
 from cineseg.workflow.stream import Stream
 from data_prep.cine import Cine, Segmentation

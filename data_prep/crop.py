@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 # Plain interpolation skips pixels when it shrinks by more than this.
 ALIASING_FACTOR = 2.3
+RIM_MM = 10.0
 
 
 class Extent(NamedTuple):
@@ -114,4 +115,5 @@ class Cropper:
         return Crop((extents[0], extents[1]), (sizes[0], sizes[1]), self.shape)
 
     def whole(self, spacing_mm: float) -> Crop:
-        return self.around((Extent(0, self.shape[0]), Extent(0, self.shape[1])), spacing_mm)
+        """A view of the image that may leave out a thin rim, where that saves a step in size."""
+        return self.around((Extent(0, self.shape[0]), Extent(0, self.shape[1])), spacing_mm, -RIM_MM)

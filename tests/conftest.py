@@ -11,6 +11,14 @@ import cineseg
 UNPACK = Path(__file__).parents[2] / "shared" / "data" / "unpack.py"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps the tests' converted networks out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data(tmp_path_factory):
     """Gives the folder of a real data set by name. CINESEG_TEST_DATA names a folder that keeps them between runs."""

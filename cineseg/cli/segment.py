@@ -1,6 +1,7 @@
 """`cineseg segment`: one study or a cohort."""
 
 import argparse
+import gc
 import math
 import sys
 from collections import Counter
@@ -77,7 +78,18 @@ def open_model(model: str) -> "Callable[[], Segments]":
 
     with as_wrong_call():
         find_bundle(model)
-    return as_wrong_call()(lambda: cineseg.Segmenter(model))
+
+    @as_wrong_call()
+    def load() -> "Segments":
+        # Importing MONAI makes a great many lasting objects, which the collector would search again and again.
+        gc.disable()
+        try:
+            return cineseg.Segmenter(model)
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    return load
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,6 +1,5 @@
 """From a whole cine to labels on its native grid."""
 
-import hashlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ from monai.inferers import Inferer
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from cineseg.workflow.graph_cache import weights_sha256
 from cineseg.workflow.locator import heart_box, spread
 from cineseg.workflow.precision import fast_dtype
 from cineseg.workflow.runtime import Runtime
@@ -19,14 +19,6 @@ from data_prep.cine import CineError
 from data_prep.crop import Box, Crop, Cropper
 
 FIELD_OF_VIEW_MM = (20, 1200)
-
-
-def weights_sha256(network: nn.Module) -> str:
-    """A hash of the values in a network's parameters and buffers."""
-    digest = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().contiguous().numpy())
-    return digest.hexdigest()
 
 
 class CineInferer(Inferer):
@@ -111,7 +103,8 @@ class CineInferer(Inferer):
     def locate(self, images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm: float) -> Box | None:
         """The heart's box in `images` `(frame, slice, y, x)`, from whole views of a few of them as stills."""
         crop = cropper.whole(spacing_mm)
-        chosen = [images[place] for place in spread(images.shape[1], images.shape[0], self.locator_images)]
+        length, slices = images.shape[:2]
+        chosen = [images[place] for place in spread(slices, length, min(self.locator_images, 2 * slices))]
 
         def label(group: list[NDArray]) -> NDArray[np.uint8]:
             return runtime.label(crop.cut(group)[:, None], range(1), crop.size)
@@ -129,24 +122,28 @@ class CineInferer(Inferer):
         if box is None:
             return labels
         first_crop = cropper.around(box, self.spacing_mm, self.margin_mm)
+        # A lone slice is halved, to give two cores a job each.
+        most = self.clip_frames if slices > 1 else min(self.clip_frames, math.ceil(length / 2))
+        stride = math.ceil(most / self.snippet_frames) * self.snippet_frames
 
         def label(job: tuple[int, int]) -> None:
             z, start = job
-            count, context = min(self.clip_frames, length - start), self.context_frames if length > 1 else 0
+            count, context = min(stride, length - start), self.context_frames if length > 1 else 0
             total = math.ceil((count + 2 * context) / self.snippet_frames) * self.snippet_frames if length > 1 else 1
             clip = [images[(start - context + step) % length, z] for step in range(total)]
-            crop, found = self.label_uncut(clip, range(context, context + count), first_crop, cropper, runtime)
+            crop, found = self.label_uncut([clip], range(context, context + count), first_crop, cropper, runtime)
             labels[start : start + count, z, *crop.in_image] = found
 
-        runtime.map(label, [(z, start) for z in range(slices) for start in range(0, length, self.clip_frames)])
+        runtime.map(label, [(z, start) for z in range(slices) for start in range(0, length, stride)])
         return labels
 
     def label_uncut(
-        self, clip: list[NDArray], frames: range, crop: Crop, cropper: Cropper, runtime: Runtime
+        self, clips: list[list[NDArray]], frames: range, crop: Crop, cropper: Cropper, runtime: Runtime
     ) -> tuple[Crop, NDArray[np.uint8]]:
-        """A crop that does not cut the heart, and the labels `(frame, y, x)` of the image's part inside it."""
+        """A crop that does not cut the heart, and the labels `(clip * frame, y, x)` of the image's part inside it."""
         while True:
-            labels = runtime.label(crop.cut(clip)[None], frames, crop.native_size)[:, *crop.in_crop]
+            resampled = crop.cut([image for clip in clips for image in clip]).reshape(len(clips), -1, *crop.size)
+            labels = runtime.label(resampled, frames, crop.native_size)[:, *crop.in_crop]
             if not crop.cuts(labels):
                 return crop, labels
             crop = cropper.around(crop.box, self.spacing_mm, max(self.margin_mm, *cropper.native_mm))

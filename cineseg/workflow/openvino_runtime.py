@@ -5,6 +5,9 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +16,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from cineseg.workflow.graph_cache import cached_folder, graph_key
 from cineseg.workflow.runtime import Job, Result, Runtime, interpolation, to_labels
 
 # OpenVINO reports usage over the network from the moment it is imported, unless this package of its own is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
+# Each worker holds its own buffers, and a stack has only about a dozen slices to share out.
+MOST_WORKERS = 6
 PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}
 
 
@@ -50,32 +56,45 @@ class OpenVINORuntime(Runtime):
 
     def __init__(self, network: nn.Module, transforms: Callable, dtype: torch.dtype) -> None:
         super().__init__(network, transforms, dtype)
-        self.workers = torch.get_num_threads()
+        threads = torch.get_num_threads()
+        self.workers = min(threads, MOST_WORKERS)
+        # With a model of one stream each, a job runs in its worker's own thread.
         settings = {
             "INFERENCE_PRECISION_HINT": PRECISIONS[dtype],
-            "NUM_STREAMS": self.workers,
-            "INFERENCE_NUM_THREADS": self.workers,
+            "NUM_STREAMS": 1,
+            "INFERENCE_NUM_THREADS": threads // self.workers,
             "ENABLE_CPU_PINNING": False,
         }
-        self._model = openvino.Core().compile_model(self._convert(), "CPU", settings)
-        self._local = threading.local()
+        self._core, self._local = openvino.Core(), threading.local()
         self._pool = ThreadPoolExecutor(self.workers, "cineseg")
-        self.on_each_worker(self._start_worker)
-        torch.set_num_threads(self.workers)  # the workers' setting would otherwise pass to threads made later
+        self.on_each_worker(partial(self._start_worker, self._convert(), settings))
+        torch.set_num_threads(threads)  # the workers' setting would otherwise pass to threads made later
 
     def _convert(self) -> Any:
         size = 2 * self.size_multiple
         clips = np.random.default_rng(0).random((2, 3, size, size), dtype=np.float32)
         tensors, structure = _flatten(self.arguments(clips, range(1, 3)))
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            example = (interpolation(size, size + 1), interpolation(size, size + 3), *tensors)
-            labeller = _Labeller(self.network, structure).eval()
-            return openvino.convert_model(labeller, example_input=example, share_weights=False)
+        labeller = _Labeller(self.network, structure).eval()
+        example = (interpolation(size, size + 1), interpolation(size, size + 3), *tensors)
 
-    def _start_worker(self) -> None:
+        @cache
+        def convert() -> Any:
+            with warnings.catch_warnings(action="ignore"), torch.no_grad():
+                return openvino.convert_model(labeller, example_input=example, share_weights=False)
+
+        def save(folder: Path) -> None:
+            openvino.save_model(convert(), folder / "graph.xml", compress_to_fp16=False)
+
+        if key := graph_key(labeller, openvino.__version__, torch.__version__):
+            # Without a usable cache, start-up is only slower.
+            with suppress(OSError, RuntimeError):
+                return self._core.read_model(cached_folder(key, save) / "graph.xml")
+        return convert()
+
+    def _start_worker(self, model: Any, settings: dict[str, Any]) -> None:
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
         torch.set_num_threads(1)
-        self._local.request = self._model.create_infer_request()
+        self._local.request = self._core.compile_model(model, "CPU", settings).create_infer_request()
 
     def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
         with torch.inference_mode():

@@ -43,6 +43,7 @@ class Runtime:
     """Plain torch, on the network's device."""
 
     name = "torch"
+    workers = 1
 
     def __init__(self, network: nn.Module, transforms: Callable, dtype: torch.dtype) -> None:
         self.network, self.transforms, self.dtype = network, transforms, dtype

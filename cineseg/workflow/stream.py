@@ -81,12 +81,12 @@ class Stream:
             return False
         window = [self._window[0]] * (length - len(self._window)) + list(self._window)
 
-        def label(z: int) -> None:
-            clip = [images[z] for images in window]
-            used, found = inferer.label_uncut(clip, range(length - 1, length), crop, cropper, self._runtime)
-            labels[z][used.in_image] = found[0]
+        def label(slices: NDArray) -> None:
+            clips = [[images[z] for images in window] for z in slices]
+            used, found = inferer.label_uncut(clips, range(length - 1, length), crop, cropper, self._runtime)
+            labels[slices, *used.in_image] = found
 
-        self._runtime.map(label, range(len(labels)))
+        self._runtime.map(label, np.array_split(range(len(labels)), min(len(labels), self._runtime.workers)))
         box = heart_box(labels)
         if box is None:
             labels[:], self._crop = 0, None

@@ -121,7 +121,9 @@ def test_nothing_reports_home(tmp_path):
     home.mkdir()
     environment = {name: value for name, value in os.environ.items() if name not in ("CI", "TF_BUILD", "JENKINS_URL")}
     command = [sys.executable, "-c", NO_SOCKETS, log, tmp_path / "demo"]
-    subprocess.run(command, env=environment | {"HOME": str(home)}, check=True, capture_output=True)
+    subprocess.run(
+        command, env=environment | {"HOME": str(home), "XDG_CACHE_HOME": str(home)}, check=True, capture_output=True
+    )
     assert (tmp_path / "demo/phantom/report.html").exists()
     assert not log.exists()
     assert not (home / "intel").exists()
