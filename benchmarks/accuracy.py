@@ -14,15 +14,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from monai.bundle import run
 from numpy.typing import NDArray
-from skimage.draw import polygon2mask
+from torch.utils._pytree import tree_map
 
 import cineseg
 from cineseg.models import SHIPPED, find_bundle
 from cineseg.workflow.scoring import MeanDice, overlap
-from data_prep.acdc import find_labelled
 from data_prep.cine import Cine, Structure
+from data_prep.datasets import find_labelled
+from data_prep.datasets.contours import Contours
 
 SPAN = 5
 LEAST_MOVING_AREA = 100
@@ -43,12 +45,12 @@ def sunnybrook_dice(model: str, study: Path) -> float:
         command = [sys.executable, "-m", "cineseg", "segment", study / "dicom", "--out", out, "--model", model]
         subprocess.run(command, check=True, capture_output=True)
         labels = cineseg.read_cine(next(Path(out).glob("*/segmentation.nii.gz"))).pixels
-    files = [path.stem for path, _ in cineseg.read_cine(study / "dicom").sources]
-    scores = []
-    for contour in (study / "i-contours").glob("*.txt"):
-        z, frame = divmod(files.index(str(int(contour.name.split("-")[2]))), labels.shape[3])
-        expert = polygon2mask(labels.shape[:2], np.loadtxt(contour) - 0.5)
-        scores.append(overlap(labels[:, :, z, frame] == Structure.LV, expert)["dice"])
+    annotations = Contours(study).read(cineseg.read_cine(study / "dicom"))
+    scores = [
+        overlap(labels[:, :, z, annotation.frame] == Structure.LV, annotation.labels[..., z] == Structure.LV)["dice"]
+        for annotation in annotations
+        for z in np.flatnonzero(annotation.known[:, Structure.LV])
+    ]
     return float(np.mean(scores))
 
 
@@ -68,6 +70,14 @@ def mean_dice(items: list[dict], cines: list[Cine], labels: list[NDArray]) -> fl
     for item, cine, predicted in zip(items, cines, labels, strict=True):
         metric.update({"cine": cine, "truth": item["truth"], "pred": predicted[None]})
     return metric.compute()
+
+
+def without_down_tubes(model: str, dataset: Path, patients: str) -> float:
+    segmenter, items = cineseg.Segmenter(model, overrides={"runtime": "torch"}), find_labelled(dataset, patients)
+    for tube in segmenter.pipeline.network.tubes:
+        tube.down.register_forward_hook(lambda _, __, levels: tree_map(torch.zeros_like, levels))
+    cines = [cineseg.read_cine(item["image"]) for item in items]
+    return mean_dice(items, cines, [segmenter.segment(cine).labels for cine in cines])
 
 
 def motion(labels: list[NDArray], reference: list[NDArray]) -> str:
@@ -115,6 +125,8 @@ def main() -> None:
         whole = [segmenter.segment(cine).labels for cine in cines]
         stills, live = ([way(segmenter, cine) for cine in cines] for way in (as_stills, streamed))
         reference = reference or stills
+        if hasattr(segmenter.pipeline.network, "tubes"):
+            lines["ACDC Dice with the DownTubes' output zeroed"] = without_down_tubes(model, data / "acdc", patients)
         for name, labels in (("sequences", whole), ("stills", stills), ("streams", live)):
             lines[f"Crops as {name}, Dice"] = mean_dice(items, crops, labels[: len(items)])
             lines[f"LV area as {name}"] = motion(labels, reference)

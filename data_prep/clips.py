@@ -11,8 +11,8 @@ from monai.transforms import Randomizable
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from data_prep.acdc import ALL_STRUCTURES
-from data_prep.cine import Cine, Structure
+from data_prep.cine import Cine, CineError, Structure
+from data_prep.datasets import ALL_STRUCTURES, Annotation
 from data_prep.phantom import Heart, make_phantom
 from data_prep.readers import read_cine
 
@@ -28,10 +28,10 @@ class _Image(NamedTuple):
     label: int
     spacing_mm: tuple[float, float]
     centre: tuple[float, float]
-    structures: tuple[Structure, ...]
+    structures: list[int]
 
 
-def allowed_classes(labels: NDArray, structures: Sequence[Structure]) -> NDArray[np.uint8]:
+def allowed_classes(labels: NDArray, structures: Sequence[int]) -> NDArray[np.uint8]:
     """For each pixel, 255 for each class that it may be: `(..., class)`. Background may hide unlabelled structures."""
     table = np.eye(len(Structure), dtype=np.uint8)
     unlabelled = [structure for structure in Structure if structure not in structures]
@@ -73,37 +73,41 @@ class TrainingClips(Randomizable, Dataset):
         self._images: list[_Image] = []
         real = [np.zeros(0)]
         for index, item in enumerate(tqdm(data, desc="Reading", unit="cine", disable=None)):
-            cine, truth = read_cine(item["image"]), item["truth"]
-            labels = {frame.frame: frame.read(cine) for frame in truth.frames}
-            real.append(self._add(index, cine, labels, truth.structures))
+            cine = read_cine(item["image"])
+            if annotations := item["truth"].read(cine):
+                real.append(self._add(index, cine, annotations))
+        if data and not self._images:
+            raise CineError(f"{data[0]['image']}: its labels are empty, like those of every training patient.")
         shares = [np.concatenate(real) / np.concatenate(real).sum() * (1 - phantom_share)]
         for k in range(PHANTOMS if phantom_share and data else 0):
             heart = Heart(radius_mm=25 + 2 * k, wall_mm=10 - k, ef_percent=70 - 10 * k)
             phantom = make_phantom(seed=k + 1, heart=heart)
-            labels = dict(enumerate(np.moveaxis(phantom.labels, 3, 0)))
-            weights = self._add(len(data) + k, phantom.cine, labels, ALL_STRUCTURES)
+            known = np.tile(np.arange(len(Structure)) > 0, (phantom.labels.shape[2], 1))
+            volumes = enumerate(np.moveaxis(phantom.labels, 3, 0))
+            weights = self._add(len(data) + k, phantom.cine, [Annotation("", *volume, known) for volume in volumes])
             shares.append(weights / weights.sum() * phantom_share / PHANTOMS)
         self._cumulative = np.concatenate(shares).cumsum()
 
-    def _add(self, index: int, cine: Cine, labels: dict[int, NDArray], structures: tuple[Structure, ...]) -> NDArray:
-        """Caches a cine and returns how often to draw each of its labelled images."""
+    def _add(self, index: int, cine: Cine, annotations: list[Annotation]) -> NDArray:
+        """Caches a cine and returns how often to draw each image of its labelled frames."""
         pixels = cine.pixels.transpose(2, 3, 1, 0).astype(np.float32, order="C")
         low, high = np.percentile(pixels[:, 0], [0, 99.5])
         np.save(self._path(index, "image"), ((pixels - low) / max(high - low, 1e-12)).clip(0, 4).astype(np.float16))
-        stacked = np.stack([volume.T for volume in labels.values()])
-        np.save(self._path(index, "label"), stacked)
-        y, x = np.nonzero(stacked.any((0, 1)) if stacked.any() else np.ones(stacked.shape[2:]))
+        stacked = np.stack([annotation.labels.T for annotation in annotations])
+        np.save(self._path(index, "label"), np.ascontiguousarray(stacked))
+        y, x = np.nonzero(stacked.any((0, 1)))
         centre = ((x.min() + x.max()) / 2, (y.min() + y.max()) / 2)
-        for label, frame in enumerate(labels):
-            self._images += [
-                _Image(index, z, frame, label, cine.spacing_mm[:2], centre, structures) for z in range(len(pixels))
-            ]
+        self._images += [
+            _Image(index, z, annotation.frame, label, cine.spacing_mm[:2], centre, np.flatnonzero(known).tolist())
+            for label, annotation in enumerate(annotations)
+            for z, known in enumerate(annotation.known)
+        ]
         # Most error lies where a structure begins or ends, so those slices count twice.
-        present = np.stack([(stacked == structure).any((2, 3)) for structure in ALL_STRUCTURES])
+        present = np.stack([(stacked == structure.value).any((2, 3)) for structure in ALL_STRUCTURES])
         changes = np.asarray(np.diff(present, axis=2, prepend=False, append=False).any(0))
+        drawn = np.stack([annotation.known[:, ALL_STRUCTURES].mean(1) for annotation in annotations])
         # Frames of one cine are much alike: however many are labelled, they count as two.
-        weight = min(1, 2 / len(labels)) * len(structures) / len(ALL_STRUCTURES)
-        return weight * (1.0 + (changes[:, :-1] | changes[:, 1:])).ravel()
+        return min(1, 2 / len(annotations)) * (drawn * (1 + (changes[:, :-1] | changes[:, 1:]))).ravel()
 
     def _path(self, index: int, kind: str) -> Path:
         return Path(self._cache.name) / f"{index}-{kind}.npy"
@@ -118,7 +122,7 @@ class TrainingClips(Randomizable, Dataset):
         return self.length
 
     def _transform(self, index: int) -> Any:
-        drawn = self._images[np.searchsorted(self._cumulative, self.R.random() * self._cumulative[-1])]
+        drawn = self._images[np.searchsorted(self._cumulative, self.R.random() * self._cumulative[-1], "right")]
         sequence = np.load(self._path(drawn.cine, "image"), mmap_mode="r")[drawn.slice]
         labels = np.load(self._path(drawn.cine, "label"), mmap_mode="r")[drawn.label, drawn.slice]
         target = self.clip_frames // 2 if self.centred else self.R.randint(max(self.clip_frames - 1, 1))

@@ -16,8 +16,8 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
-from data_prep.acdc import find_labelled
 from data_prep.cine import Structure
+from data_prep.datasets import find_labelled
 from data_prep.readers import read_cine
 
 FEATHER_PIXELS = 4
@@ -36,7 +36,7 @@ def set_crops_into_whole_images(data: Path, out: Path) -> None:
         whole = data / "acdc" / "training" / patient
         x, y, z = json.loads((item["image"].parent / "crop.json").read_text())["origin"]
         width, height, slices, length = crop.pixels.shape
-        frames = item["truth"].frames
+        frames = item["truth"].sources
         first, second = (read_cine(whole / f.path.name.replace("_gt", "")).pixels[:, :, z : z + slices] for f in frames)
         share = np.interp(np.arange(length), [frame.frame for frame in frames], [0, 1], period=length)
         pixels = first * (1 - share.astype(np.float32)) + second * share.astype(np.float32)
@@ -65,7 +65,6 @@ def stack_sunnybrook_slices(data: Path, out: Path) -> None:
         folder = out / f"{patient}-{'wall' if has_wall else 'cavity'}"
         save(stack("images"), SUNNYBROOK_SPACING_MM, folder / f"{patient}_frame01.nii.gz")
         save(labels, SUNNYBROOK_SPACING_MM, folder / f"{patient}_frame01_gt.nii.gz")
-        (folder / "Info.cfg").write_text(f"Structures: {'2 3' if has_wall else '3'}\n")
 
 
 if __name__ == "__main__":

@@ -21,4 +21,4 @@ python "$root/recipe/prepare.py" "$data" "$work"
 train --output_dir "$work/$model-first" --epochs 24 --val_interval 4 \
     --excluded_patients 'patient..[05]' --validation_patients 'patient..1'
 train --output_dir "$work/$model" --epochs $epochs --val_interval $epochs --validation_patients 'patient..[05]' \
-    --initial_weights "$work/$model-first/models/model.pt" --learning_rate 0.003 --seed 1
+    --initial_weights "$work/$model-first/models/model.pt" --keep_unlabelled False --learning_rate 0.003 --seed 1

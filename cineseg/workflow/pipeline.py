@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from monai.bundle import ConfigParser
 
 from cineseg.workflow.bundle import root_cause
 from cineseg.workflow.evaluation import to_segmentation
+from cineseg.workflow.trained_bundle import load_weights
 from data_prep.cine import Cine, CineError, Segmentation
 
 
@@ -25,7 +25,7 @@ class Pipeline:
             self._parser.read_config(str(self.config_file))
             self._parser.update({"bundle_root": str(bundle_root), **(overrides or {})})
             self.network = self.entry("network").eval()
-            self.network.load_state_dict(torch.load(self.entry("checkpoint"), "cpu", weights_only=True))
+            load_weights(self.network, self.entry("checkpoint"))
             self.preprocessing, self.inferer = self.entry("preprocessing"), self.entry("inferer")
             self.postprocessing = self.entry("postprocessing")
         except Exception as error:  # a config is a program, and can fail in any way

@@ -24,3 +24,10 @@ def fast_dtype(device: torch.device, training: bool = False) -> torch.dtype:
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     reduced = dtype != torch.float32
     return torch.autocast(device.type, dtype if reduced else None, enabled=reduced)
+
+
+def join_process_group(device: torch.device) -> None:
+    """Joins the processes that `torchrun` has started, on GPUs or on CPUs."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    torch.distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 
 from cineseg.workflow.agreement import write_agreement
 from cineseg.workflow.function import heart_function
-from data_prep.acdc import ALL_STRUCTURES
+from data_prep.cine import CineError
+from data_prep.datasets import ALL_STRUCTURES
 
 SCORES = ("dice", "jaccard", "hausdorff_mm", "hd95_mm")
 logger = logging.getLogger(__name__)
@@ -41,28 +43,31 @@ def distances(
     }
 
 
+def means(rows: list[dict[str, Any]], key: str, score: str) -> dict[str, float]:
+    """A score's mean for each value of a column."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row[score])
+    return {group: float(np.mean(scores)) for group, scores in groups.items()}
+
+
 def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
     """Each score's mean: overall, with a 95% bootstrap interval over patients, and by structure and phase."""
-
-    def means(key: str, score: str) -> dict[str, float]:
-        groups = dict.fromkeys(row[key] for row in rows)
-        return {group: float(np.mean([row[score] for row in rows if row[key] == group])) for group in groups}
-
     summary: dict[str, Any] = {"patients": len({row["patient"] for row in rows})}
     for score in SCORES:
-        by_patient = list(means("patient", score).values())
+        by_patient = list(means(rows, "patient", score).values())
         resampled = np.random.default_rng(0).choice(by_patient, (2000, len(by_patient))).mean(1)
         summary[score] = {
             "mean": float(np.mean([row[score] for row in rows])),
             "interval_95": np.percentile(resampled, [2.5, 97.5]).tolist(),
-            **means("structure", score),
-            **means("phase", score),
+            **means(rows, "structure", score),
+            **means(rows, "phase", score),
         }
     return summary
 
 
 class MeanDice(Metric):
-    """Mean Dice over patients, labelled frames and structures. A structure that neither side has is not scored.
+    """Mean Dice over patients, labelled frames and structures. What the labels leave open is not scored.
 
     With `output_dir` it also measures distances and heart function, and writes `scores.csv`, `summary.json` and the
     files of `write_agreement` there.
@@ -83,23 +88,29 @@ class MeanDice(Metric):
 
     def update(self, output: dict[str, Any]) -> None:
         cine, truth, labels = output["cine"], output["truth"], np.asarray(output["pred"][0])
-        for frame in truth.frames:
-            expert, predicted = frame.read(cine), labels[..., frame.frame]
-            for structure in truth.structures:
-                masks = predicted == structure, expert == structure
-                if masks[0].any() or masks[1].any():
-                    row = {"patient": truth.patient, "phase": frame.phase, "structure": structure.name.lower()}
+        for annotation in truth.read(cine):
+            expert, predicted, phase = annotation.labels, labels[..., annotation.frame], annotation.phase
+            for structure in ALL_STRUCTURES:
+                if (known := annotation.known[:, structure]).any():
+                    masks = (predicted == structure.value) & known, expert == structure.value
+                    row = {"patient": truth.patient, "phase": phase, "structure": structure.name.lower()}
                     extra = distances(*masks, cine.spacing_mm) if self.output_dir else {}
                     self._rows.append(row | overlap(*masks) | extra)
-            if self.output_dir and frame.phase in ("ED", "ES") and truth.structures == ALL_STRUCTURES:
+            if self.output_dir and phase in ("ED", "ES") and annotation.is_whole:
                 phases = self._waiting.setdefault(truth.patient, {})
-                phases[frame.phase] = predicted.copy(), expert
+                phases[phase] = predicted.copy(), expert
                 if len(phases) == 2:
                     sides = zip(phases["ED"], phases["ES"], strict=True)
                     self._function.append([heart_function(ed, es, cine.spacing_mm) for ed, es in sides])
                     del self._waiting[truth.patient]
 
+    def completed(self, engine: Engine, name: str) -> None:
+        super().completed(engine, name)
+        engine.state.metrics |= {f"{name}_{key}": mean for key, mean in means(self._rows, "structure", "dice").items()}
+
     def compute(self) -> float:
+        if not self._rows:
+            raise CineError("There is nothing to score: the labels of these patients are empty.")
         if self.output_dir:
             self._write(Path(self.output_dir))
         return float(np.mean([row["dice"] for row in self._rows]))

@@ -4,10 +4,13 @@ import json
 import logging
 import shutil
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
+from ignite import distributed as idist
 from ignite.engine import Engine, Events
+from torch import nn
 
 from data_prep.cine import CineError
 from data_prep.writers import whole_or_nothing
@@ -15,6 +18,14 @@ from data_prep.writers import whole_or_nothing
 WEIGHTS = Path("models", "model.pt")
 CHECKPOINT = Path("models", "checkpoint.pt")
 logger = logging.getLogger(__name__)
+
+
+def load_weights(network: nn.Module, path: str | Path) -> None:
+    try:
+        network.load_state_dict(torch.load(path, "cpu", weights_only=True))
+    except (OSError, RuntimeError, UnpicklingError, EOFError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise CineError(f"{path}: cannot be loaded into this {type(network).__name__}: {reason}") from error
 
 
 def check_output_dir(output_dir: str) -> None:
@@ -29,6 +40,7 @@ class TrainedBundleWriter:
     Args:
         parts: the objects with a `state_dict` that a run resumes from; "network" gives the weights.
         settings: top-level config values to carry into the new bundle. The network's own are always carried.
+        run_settings: further values that a checkpoint must share with the run that resumes from it.
         initial_weights: a `model.pt` to start from.
     """
 
@@ -38,32 +50,44 @@ class TrainedBundleWriter:
         output_dir: str,
         parts: dict[str, Any],
         settings: dict[str, Any],
+        run_settings: dict[str, Any],
         initial_weights: str | None = None,
     ) -> None:
         self.source, self.target = Path(bundle_root), Path(output_dir)
         self.parts, self.initial_weights, self.network = parts, initial_weights, parts["network"]
-        kind = type(self.network)
+        self.run_settings, kind = run_settings, type(self.network)
         self.settings = settings | {
             "network_def": {"_target_": f"custom_networks.{kind.__name__}", **self.network.settings}
         }
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._start)
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
-        engine.add_event_handler(Events.COMPLETED, self._finish)
+        if idist.get_rank() == 0:
+            engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+            engine.add_event_handler(Events.COMPLETED, self._finish)
 
     def _start(self, engine: Engine) -> None:
         if (self.target / CHECKPOINT).exists():
             checkpoint = torch.load(self.target / CHECKPOINT, "cpu", weights_only=True)
+            if checkpoint["plan"] != self._plan(engine):
+                raise CineError(
+                    f"{self.target}: holds an unfinished run with other settings, {checkpoint['plan']}. "
+                    "Repeat its command, or choose another --output_dir."
+                )
             for name, part in self.parts.items():
                 part.load_state_dict(checkpoint[name])
             engine.state.epoch, engine.state.iteration = checkpoint["epoch"], checkpoint["iteration"]
             logger.info(f"Carrying on from epoch {engine.state.epoch} of the run in {self.target}.")
         elif self.initial_weights:
-            self.network.load_state_dict(torch.load(self.initial_weights, "cpu", weights_only=True))
+            load_weights(self.network, self.initial_weights)
+
+    def _plan(self, engine: Engine) -> str:
+        """What must be the same for a checkpoint to continue this run."""
+        length = {"epochs": engine.state.max_epochs, "steps_per_epoch": engine.state.epoch_length}
+        return json.dumps(length | self.run_settings | self.settings, default=str)
 
     def _save(self, engine: Engine) -> None:
-        position = {"epoch": engine.state.epoch, "iteration": engine.state.iteration}
+        position = {"epoch": engine.state.epoch, "iteration": engine.state.iteration, "plan": self._plan(engine)}
         with whole_or_nothing(self.target / CHECKPOINT) as path:
             torch.save({name: part.state_dict() for name, part in self.parts.items()} | position, path)
         self._write_configs()

@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +18,8 @@ from cineseg.cli import main
 from cineseg.models import find_bundle
 from cineseg.workflow.bundle import root_cause
 from cineseg.workflow.training import Progress
+from data_prep.phantom import make_phantom
+from tests.datasets import dice, write_patient
 
 TINY = {"epochs": 2, "steps_per_epoch": 2, "batch_size": 2, "phantom_share": 0}
 
@@ -100,7 +104,7 @@ def test_training_refuses_to_replace_weights(bundle, acdc_folder, tmp_path):
 
 def test_a_killed_run_carries_on_to_the_weights_of_an_unbroken_one(acdc_folder, tmp_path, monkeypatch):
     bundle, report = find_bundle("msunet"), Progress._report
-    unbroken = train(bundle, acdc_folder, tmp_path / "unbroken")
+    unbroken = train(bundle, acdc_folder, tmp_path / "unbroken", epochs=3)
     epochs = []
 
     def die_once(self, engine):
@@ -111,9 +115,12 @@ def test_a_killed_run_carries_on_to_the_weights_of_an_unbroken_one(acdc_folder, 
 
     monkeypatch.setattr(Progress, "_report", die_once)
     with pytest.raises(RuntimeError):
-        train(bundle, acdc_folder, tmp_path / "broken")
-    torch.testing.assert_close(train(bundle, acdc_folder, tmp_path / "broken"), unbroken)
-    assert epochs == [1, 2, 2]
+        train(bundle, acdc_folder, tmp_path / "broken", epochs=3)
+    with pytest.raises(RuntimeError) as error:
+        train(bundle, acdc_folder, tmp_path / "broken", epochs=4)
+    assert "other settings" in str(root_cause(error.value))
+    torch.testing.assert_close(train(bundle, acdc_folder, tmp_path / "broken", epochs=3), unbroken)
+    assert epochs == [1, 2, 3]
 
 
 @pytest.mark.parametrize("config", ["train.json", "inference.json", "evaluate.json"])
@@ -130,3 +137,41 @@ def test_a_wrong_folder_ends_the_real_command_in_one_line(tmp_path):
     assert result.returncode == 1
     assert "Traceback" not in result.stderr
     assert "absent: no labels" in result.stderr.splitlines()[-1]
+
+
+def test_two_processes_under_torchrun_train_one_bundle(acdc_folder, tmp_path):
+    configs = [str(find_bundle("tmem_unet") / "configs" / name) for name in ("train.json", "multi_gpu_train.json")]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
+    command += [
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+        "-m",
+        "--",
+        "monai.bundle",
+        "run",
+        "training",
+    ]
+    settings = TINY | {"config_file": configs, "dataset_dir": acdc_folder, "output_dir": tmp_path / "two"}
+    command += [f"--{name}={value}" for name, value in settings.items()]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("Held-out scores after training") == 1
+    two = torch.load(tmp_path / "two/models/model.pt", weights_only=True)
+    one = train(find_bundle("tmem_unet"), acdc_folder, tmp_path / "one")
+    assert two.keys() == one.keys()
+    assert not torch.allclose(two["head.0.weight"], one["head.0.weight"], atol=1e-4)  # the second saw other clips
+
+
+def test_fine_tuning_on_lv_labels_reports_before_and_after_and_keeps_the_rv(tmp_path, caplog):
+    for number in (1, 2):
+        write_patient(tmp_path / "data", f"patient00{number}", seed=number, ids=(0, 0, 0, 1))
+    bundle, phantom = find_bundle("msunet"), make_phantom(seed=9, shape=(150, 150, 4, 5), spacing_mm=(1.6, 1.6, 18))
+    settings = {"initial_weights": str(bundle / "models/model.pt"), "label_ids": [0, 0, 1], "batch_size": 8}
+    with caplog.at_level("INFO"):
+        train(bundle, tmp_path / "data", tmp_path / "tuned", **settings, epochs=1, steps_per_epoch=20)
+    assert re.findall(r"Held-out scores (\w+) training: .*_lv 0\.9", caplog.text) == ["before", "after"]
+    tuned = cineseg.Segmenter(tmp_path / "tuned", overrides={"runtime": "torch"})
+    assert dice(tuned.segment(phantom.cine).labels, phantom.labels) > 0.85

@@ -11,8 +11,8 @@ import torch
 import cineseg
 from cineseg.models import SHIPPED, find_bundle
 from cineseg.workflow.scoring import MeanDice
-from data_prep.acdc import find_labelled
 from data_prep.crop import Extent
+from data_prep.datasets import find_labelled
 from data_prep.phantom import make_phantom
 from tests.datasets import dice
 

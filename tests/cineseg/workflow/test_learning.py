@@ -5,9 +5,9 @@ from monai.losses import DiceCELoss
 
 from cineseg.workflow.loss import PartialDiceCELoss
 from cineseg.workflow.optimiser import orthogonalise
-from data_prep.acdc import ALL_STRUCTURES
 from data_prep.cine import Structure
 from data_prep.clips import allowed_classes
+from data_prep.datasets import ALL_STRUCTURES
 
 
 def allowed(labels, structures):

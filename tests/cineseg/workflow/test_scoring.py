@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cineseg.workflow.scoring import MeanDice, distances, overlap
-from data_prep.acdc import find_labelled
+from data_prep.datasets import find_labelled
 from data_prep.readers import read_cine
 from tests.datasets import write_patient
 
@@ -20,7 +20,7 @@ def test_a_missed_structure_counts_against_the_score(tmp_path):
     metric = MeanDice(str(tmp_path / "scores"))
     for item in find_labelled(tmp_path):
         cine = read_cine(item["image"])
-        labels = item["truth"].frames[0].read(cine)
+        labels = item["truth"].read(cine)[0].labels
         metric.update({"cine": cine, "truth": item["truth"], "pred": (labels * (labels > 1))[None, ..., None]})
     assert metric.compute() == pytest.approx(2 / 3)
     diagonal_mm = np.linalg.norm(np.multiply(labels.shape, cine.spacing_mm))

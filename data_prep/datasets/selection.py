@@ -1,0 +1,70 @@
+"""Chooses the patients of data sets, and splits them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from data_prep.cine import CineError
+from data_prep.datasets.layouts import in_any_layout
+from data_prep.datasets.truth import LabelRules
+from data_prep.readers import read_cine
+
+Items = list[dict[str, Any]]
+
+
+def find_labelled(
+    dataset_dir: str | Path | Sequence[str],
+    patients: str = "",
+    exclude: str | None = None,
+    stills: bool = False,
+    label_ids: Sequence[int] | None = None,
+    sparse_slices: bool | None = None,
+) -> Items:
+    """An item `{"image": path, "truth": Truth}` for each labelled image in one or more folders or datalists.
+
+    `patients` and `exclude` are regular expressions searched for in patients' names. `stills` passes over ACDC's 4D
+    files. The rest is as in `LabelRules`.
+    """
+    if not dataset_dir:
+        return []
+    items, rules = [], LabelRules(label_ids, sparse_slices)
+    for root in map(Path, [dataset_dir] if isinstance(dataset_dir, str | Path) else dataset_dir):
+        if not (pairs := list(in_any_layout(root.expanduser(), rules, stills))):
+            raise CineError(f"{root}: no labels, such as NAME_gt.nii.gz or a labels folder. Check --dataset_dir.")
+        for image, truth in pairs:
+            if re.search(str(patients), truth.patient) and not (exclude and re.search(str(exclude), truth.patient)):
+                items.append({"image": image, "truth": truth})
+    if not items:
+        raise CineError(f"{dataset_dir}: no labelled patient matches {patients!r} and not {exclude!r}.")
+    return items
+
+
+def check_labelled(items: Items) -> None:
+    """Reads every item, so that a bad one stops a run before its hours are spent."""
+    for item in items:
+        item["truth"].read(read_cine(item["image"]))
+
+
+def split_by_patient(items: Items, validation: str | None = None, folds: int = 5, fold: int = 5) -> dict[str, Items]:
+    """Items for "training" and "validation".
+
+    Validation takes the patients in whose name the regular expression is found. Without one, patients are dealt in
+    order of name into `folds`, and it takes number `fold`: by default, ACDC's patients whose number divides by 5.
+    """
+    if not 1 <= fold <= folds:
+        raise CineError(f"--fold must be from 1 to --folds, which is {folds}, but is {fold}.")
+    names = sorted({item["truth"].patient for item in items})
+    if validation is None:
+        held_out = set(names[fold - 1 :: folds] or names[-1:])
+    else:
+        held_out = {name for name in names if re.search(str(validation), name)}
+    if names and not 0 < len(held_out) < len(names):
+        raise CineError(
+            f"Validation would take {len(held_out)} of {len(names)} patients, but each side needs at least one. "
+            "Add patients or change --validation_patients."
+        )
+    return {
+        "training": [item for item in items if item["truth"].patient not in held_out],
+        "validation": [item for item in items if item["truth"].patient in held_out],
+    }
