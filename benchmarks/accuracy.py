@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from monai.bundle import run
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch.utils._pytree import tree_map
 
 import cineseg
@@ -58,6 +59,20 @@ def streamed(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
     """The labels of a second beat, when the cine is replayed as a live stack."""
     stream, length = segmenter.stream(cine.spacing_mm), cine.pixels.shape[3]
     return np.stack([stream.push(cine.pixels[..., frame % length]) for frame in range(-SPAN, length)][SPAN:], axis=-1)
+
+
+def streamed_coarse_and_noisy(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
+    """As in real-time MRI: 2.5 mm pixels, with Rician noise of a tenth of the bright pixels' level."""
+    zoom = np.round(np.multiply(cine.pixels.shape[:2], cine.spacing_mm[:2]) / 2.5) / cine.pixels.shape[:2]
+    smooth = ndimage.gaussian_filter(cine.pixels.astype(np.float32), (*(0.4 / zoom), 0, 0))
+    pixels = np.stack([resized(volume, zoom, 1) for volume in np.moveaxis(smooth, 3, 0)], axis=-1)
+    noise = np.random.default_rng(0).normal(0, 0.1 * np.percentile(pixels, 95), (2, *pixels.shape))
+    coarse = Cine(np.hypot(pixels + noise[0], noise[1]), cine.affine @ np.diag([*(1 / zoom), 1, 1]))
+    return resized(streamed(segmenter, coarse), 1 / zoom, 0)
+
+
+def resized(voxels: NDArray, zoom: NDArray, order: int) -> NDArray:
+    return ndimage.zoom(voxels, (*zoom, *[1] * (voxels.ndim - 2)), order=order, mode="nearest", grid_mode=True)
 
 
 def as_stills(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
@@ -130,6 +145,8 @@ def main() -> None:
         for name, labels in (("sequences", whole), ("stills", stills), ("streams", live)):
             lines[f"Crops as {name}, Dice"] = mean_dice(items, crops, labels[: len(items)])
             lines[f"LV area as {name}"] = motion(labels, reference)
+        coarse = [streamed_coarse_and_noisy(segmenter, cine) for cine in crops]
+        lines["Crops as coarse, noisy streams, Dice"] = mean_dice(items, crops, coarse)
         lines["LV area as streams, against sequences"] = motion(live, whole)
         print(model, *(f"  {name}: {value}" for name, value in lines.items()), sep="\n", flush=True)
 

@@ -20,30 +20,28 @@ class Segmenter:
     Args:
         model: "tmem_unet", "msunet" or a bundle's folder.
         overrides: entries of the config to replace, such as `{"precision": "float32"}`.
-
-    Attributes:
-        made_by: the model's name, hashes of its weights and of its whole definition, the runtime and the precision.
     """
 
     def __init__(self, model: str | Path = "tmem_unet", *, overrides: Mapping[str, Any] | None = None) -> None:
         folder = find_bundle(model)
         self.pipeline = Pipeline(folder, overrides)
-        runtime = self.pipeline.inferer.bind(self.pipeline.network)
+        self.pipeline.inferer.bind(self.pipeline.network)
         weights = weights_sha256(self.pipeline.network)
         definition = json.dumps([weights, self.pipeline.config_file.read_text("utf-8"), overrides], default=str)
-        self.made_by = {
-            "model": folder.name,
-            "weights_sha256": weights,
-            "pipeline_sha256": hashlib.sha256(definition.encode()).hexdigest(),
-            "runtime": runtime.name,
-            "precision": str(runtime.dtype).removeprefix("torch."),
-        }
+        digest = hashlib.sha256(definition.encode()).hexdigest()
+        self._model = {"model": folder.name, "weights_sha256": weights, "pipeline_sha256": digest}
+
+    @property
+    def made_by(self) -> dict[str, str]:
+        """The model's name, hashes of its weights and of its whole definition, the runtime and the precision."""
+        runtime = self.pipeline.inferer.bound
+        return self._model | {"runtime": runtime.name, "precision": str(runtime.dtype).removeprefix("torch.")}
 
     def segment(self, cine: Cine) -> Segmentation:
         """Labels for every slice and frame, on the cine's own grid; all background if there is no heart."""
         if not isinstance(cine, Cine):
             raise TypeError(f"segment takes a Cine, not {type(cine).__name__}. Read a file with cineseg.read_cine.")
-        return replace(self.pipeline(cine), made_by=dict(self.made_by))
+        return replace(self.pipeline(cine), made_by=self.made_by)
 
     def stream(self, spacing_mm: Sequence[float]) -> Stream:
         """A warmed-up stream for live frames whose pixels measure `spacing_mm` along x and y."""

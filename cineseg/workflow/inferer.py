@@ -1,6 +1,7 @@
 """From a whole cine to labels on its native grid."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,6 @@ from torch import Tensor, nn
 
 from cineseg.workflow.graph_cache import weights_sha256
 from cineseg.workflow.locator import heart_box, spread
-from cineseg.workflow.precision import fast_dtype
 from cineseg.workflow.runtime import Runtime
 from data_prep.cine import CineError
 from data_prep.crop import Box, Crop, Cropper
@@ -60,7 +60,8 @@ class CineInferer(Inferer):
         self.spacing_mm, self.locator_spacing_mm, self.locator_images = spacing_mm, locator_spacing_mm, locator_images
         self.margin_mm, self.min_size = margin_mm, min_size
         self.context_frames, self.snippet_frames, self.clip_frames = context_frames, snippet_frames, clip_frames
-        self._bound: tuple[tuple, Runtime] | None = None
+        self.bound: Runtime | None = None
+        self._key: tuple = ()
 
     def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> MetaTensor:
         """Labels shaped like `inputs`, a `MetaTensor` `(1, x, y, slice[, frame])` or a batch of one such."""
@@ -76,19 +77,18 @@ class CineInferer(Inferer):
         return MetaTensor(torch.from_numpy(labels.T.reshape(inputs.shape, order="F")), affine=inputs.affine)
 
     def bind(self, network: nn.Module) -> Runtime:
-        """The runtime for the network's present weights. It is made anew whenever they have changed."""
+        """The runtime for the network's present weights. It is made anew when they change, and after a fork."""
         network = getattr(network, "module", network).eval()
         device = next(network.parameters()).device
-        key = (network, device, weights_sha256(network), self.runtime, self.precision)
-        if self._bound is None or self._bound[0] != key:
-            dtype = fast_dtype(device) if self.precision == "auto" else getattr(torch, self.precision)
+        key = (network, device, weights_sha256(network), self.runtime, self.precision, os.getpid())
+        if self.bound is None or self._key != key:
             kind = Runtime
             if self.runtime == "openvino" or (self.runtime == "auto" and device.type == "cpu"):
                 from cineseg.workflow.openvino_runtime import OpenVINORuntime
 
-                kind = OpenVINORuntime
-            self._bound = key, kind(network, self.transforms, dtype)
-        return self._bound[1]
+                kind = OpenVINORuntime if OpenVINORuntime.is_usable() else Runtime
+            self._key, self.bound = key, kind(network, self.transforms, self.precision)
+        return self.bound
 
     def cropper(self, shape: tuple[int, ...], native_mm: tuple[float, float], runtime: Runtime) -> Cropper:
         """For images `(y, x)` of `shape` and pixel size `native_mm`."""

@@ -1,5 +1,6 @@
 """The fast path on a CPU: the network converted to OpenVINO, with a clip to each core."""
 
+import os
 import sys
 import threading
 import warnings
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -53,22 +54,34 @@ class OpenVINORuntime(Runtime):
     """
 
     name = "openvino"
+    _started_in: ClassVar[set[int]] = set()
 
-    def __init__(self, network: nn.Module, transforms: Callable, dtype: torch.dtype) -> None:
-        super().__init__(network, transforms, dtype)
+    @classmethod
+    def is_usable(cls) -> bool:
+        """False in a process forked from one that used OpenVINO: it would wait for ever for the parent's threads."""
+        return cls._started_in <= {os.getpid()}
+
+    def __init__(self, network: nn.Module, transforms: Callable, precision: str) -> None:
+        self._started_in.add(os.getpid())
+        self._core, self._local, self._gathering = openvino.Core(), threading.local(), threading.Lock()
+        super().__init__(network, transforms, precision)
         threads = torch.get_num_threads()
         self.workers = min(threads, MOST_WORKERS)
         # With a model of one stream each, a job runs in its worker's own thread.
         settings = {
-            "INFERENCE_PRECISION_HINT": PRECISIONS[dtype],
+            "INFERENCE_PRECISION_HINT": PRECISIONS[self.dtype],
             "NUM_STREAMS": 1,
             "INFERENCE_NUM_THREADS": threads // self.workers,
             "ENABLE_CPU_PINNING": False,
         }
-        self._core, self._local = openvino.Core(), threading.local()
         self._pool = ThreadPoolExecutor(self.workers, "cineseg")
         self.on_each_worker(partial(self._start_worker, self._convert(), settings))
         torch.set_num_threads(threads)  # the workers' setting would otherwise pass to threads made later
+
+    def _fast_dtype(self) -> torch.dtype:
+        return (
+            torch.bfloat16 if "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else torch.float32
+        )
 
     def _convert(self) -> Any:
         size = 2 * self.size_multiple
@@ -107,4 +120,5 @@ class OpenVINORuntime(Runtime):
 
     def on_each_worker(self, work: Callable[[], object]) -> None:
         barrier = threading.Barrier(self.workers)
-        self.map(lambda _: (barrier.wait(), work()), range(self.workers))
+        with self._gathering:  # two callers could each hold some workers and wait for the rest
+            self.map(lambda _: (barrier.wait(), work()), range(self.workers))

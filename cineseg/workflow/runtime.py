@@ -1,7 +1,8 @@
 """Runs a network on resampled clips and returns labels: the part that runtimes share, and plain torch."""
 
+import os
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,11 +11,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cineseg.workflow.precision import autocast
+from cineseg.workflow.precision import autocast, fast_dtype
 
 BLANK_TOLERANCE = 1e-6
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+# OpenMP hangs in a forked child, such as a worker of `multiprocessing.Pool`, unless it keeps to one thread there.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=partial(torch.set_num_threads, 1))
 
 
 @lru_cache(maxsize=64)
@@ -45,10 +50,14 @@ class Runtime:
     name = "torch"
     workers = 1
 
-    def __init__(self, network: nn.Module, transforms: Callable, dtype: torch.dtype) -> None:
-        self.network, self.transforms, self.dtype = network, transforms, dtype
+    def __init__(self, network: nn.Module, transforms: Callable, precision: str) -> None:
+        self.network, self.transforms = network, transforms
         self.device = next(network.parameters()).device
         self.size_multiple: int = getattr(network, "size_multiple", 16)
+        self.dtype: torch.dtype = self._fast_dtype() if precision == "auto" else getattr(torch, precision)
+
+    def _fast_dtype(self) -> torch.dtype:
+        return fast_dtype(self.device)
 
     def arguments(self, clips: NDArray[np.float32], frames: range) -> dict[str, Any]:
         """What the network is called with, after the transforms."""

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
@@ -13,8 +14,8 @@ from cineseg.workflow.locator import heart_box
 from data_prep.cine import CineError
 from data_prep.crop import Crop, Cropper
 
-# Frames of one plane correlate well above this through any beat or breath.
-SAME_PLANE_CORRELATION = 0.8
+# In real cines, frames of one plane correlate above this even with noise, and neighbouring slices below it.
+SAME_PLANE_CORRELATION = 0.93
 THUMBNAIL_PIXELS = 32
 
 
@@ -41,6 +42,7 @@ class Stream:
         self._native_mm = (float(spacing_mm[1]), float(spacing_mm[0]))
         self._window_frames = window_frames
         self._window: deque[NDArray] = deque(maxlen=window_frames)
+        self._thumbnail = np.zeros(0)
         self.reset()
         self._runtime.on_each_worker(self._warm_up)
 
@@ -56,11 +58,13 @@ class Stream:
         if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "iuf":
             raise CineError(f"A frame is real numbers (x, y) or (x, y, slice), not {pixels.dtype} {pixels.shape}.")
         # A copy, since scanners' interfaces reuse their buffers.
-        images = np.array(np.atleast_3d(pixels).T)
+        images = np.array(np.atleast_3d(pixels).T, order="C")
         if images.dtype.kind == "f" and not np.isfinite(images).all():
             np.nan_to_num(images, copy=False, posinf=0, neginf=0)
         cropper = self._inferer.cropper(images.shape[1:], self._native_mm, self._runtime)
-        if self._window and not _same_plane(self._window[-1], images):
+        before, self._thumbnail = self._thumbnail, _thumbnail(images)
+        same_shape = self._window and self._window[-1].shape == images.shape
+        if not (same_shape and (before * self._thumbnail).sum() >= SAME_PLANE_CORRELATION):
             self.reset()
         self._window.append(images)
         labels = np.zeros(images.shape, np.uint8)
@@ -102,11 +106,9 @@ class Stream:
             self._runtime.label(np.zeros((1, length, *size), np.float32), range(length - 1, length), size)
 
 
-def _same_plane(before: NDArray, after: NDArray) -> bool:
-    """Whether two frames `(slice, y, x)` look alike when coarsely sampled."""
-    if before.shape != after.shape:
-        return False
-    step = max(min(after.shape[1:]) // THUMBNAIL_PIXELS, 1)
-    first, second = (images[:, ::step, ::step].astype(np.float64).ravel() for images in (before, after))
-    first, second = first - first.mean(), second - second.mean()
-    return bool((first * second).sum() >= SAME_PLANE_CORRELATION * np.sqrt((first**2).sum() * (second**2).sum()))
+def _thumbnail(images: NDArray) -> NDArray[np.float64]:
+    """A small view of a frame `(slice, y, x)`, scaled so that the sum of two's product is their correlation."""
+    tall = images.reshape(-1, images.shape[2]).astype(np.float32, copy=False)
+    small = cv2.resize(tall, (THUMBNAIL_PIXELS, len(images) * THUMBNAIL_PIXELS), interpolation=cv2.INTER_AREA)
+    centred = small.astype(np.float64) - small.mean()
+    return centred / (np.sqrt((centred**2).sum()) or 1)

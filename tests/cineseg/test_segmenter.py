@@ -2,7 +2,9 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -136,3 +138,19 @@ def test_dice_on_patients_that_training_never_saw(segmenters, real_data, model, 
         cine = cineseg.read_cine(item["image"])
         metric.update({"cine": cine, "truth": item["truth"], "pred": segmenters(model).segment(cine).labels[None]})
     assert metric.compute() >= least
+
+
+def test_a_segmenter_works_in_threads_and_in_a_forked_child(segmenters):
+    segmenter, cine = segmenters("tmem_unet"), make_phantom(seed=11, **SMALL).cine
+    expected = segmenter.segment(cine).labels
+    with ThreadPoolExecutor(3) as pool:
+        for result in pool.map(segmenter.segment, 3 * [cine]):
+            np.testing.assert_array_equal(result.labels, expected)
+
+    def in_child():
+        assert dice(segmenter.segment(cine).labels, expected) > 0.99
+
+    child = get_context("fork").Process(target=in_child, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
