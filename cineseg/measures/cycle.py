@@ -28,19 +28,35 @@ class Cycle:
     in_step: bool = True
 
 
-def rhythm(sections: Sections) -> tuple[int, float]:
-    """The number of beats in the frames, and how far the slices beat together, from 0 to 1.
+def rhythm(sections: Sections) -> tuple[int, float, float]:
+    """The number of beats in the frames, how far all slices beat together, and how far neighbours do (at most 1).
 
-    Both come from the strongest harmonic of the slices' LV areas. Slices that the cavity enters and leaves, at the
+    All come from the strongest harmonic of the slices' LV areas. Slices that the cavity enters and leaves, at the
     valve and the apex, would drown the rest and are left out.
     """
     area_mm2 = sections.area_mm2[Structure.LV][:, sections.labelled]
     presence = (area_mm2 > 0).mean(axis=1)
     harmonics = np.fft.rfft(area_mm2[presence >= 0.9 * presence.max()])[:, 1:]
     if not harmonics.size or abs(harmonics).max() < 1e-6:
-        return 1, 1.0
+        return 1, 1.0, 1.0
     strongest = int(abs(harmonics).sum(axis=0).argmax())
-    return strongest + 1, float(abs(harmonics[:, strongest].sum()) / abs(harmonics[:, strongest]).sum())
+    waves = harmonics[:, strongest]
+    pairs = waves[1:] * waves[:-1].conj()
+    neighbours = pairs.real.sum() / abs(pairs).sum() if pairs.any() else 1
+    return strongest + 1, float(abs(waves.sum()) / abs(waves).sum()), float(neighbours)
+
+
+def _extremes(sections: Sections) -> tuple[int, int]:
+    """The frames of the largest and smallest LV, judged by the slices that hold it throughout if they show the beat.
+
+    Whether the basal slice counts can flip from frame to frame, and that outweighs the flat top of the curve.
+    """
+    discs_ml = sections.disc_ml[Structure.LV]
+    volume_ml, steady_ml = discs_ml.sum(axis=0), discs_ml[discs_ml.all(axis=1)].sum(axis=0)
+    ed, es = int(steady_ml.argmax()), int(steady_ml.argmin())
+    if volume_ml[ed] and ejection_fraction_percent(volume_ml[ed], volume_ml[es]) >= MIN_EF_PERCENT:
+        return ed, es
+    return int(volume_ml.argmax()), int(volume_ml.argmin())
 
 
 def check_frames(frames: int, ed: int | None, es: int | None) -> None:
@@ -61,8 +77,9 @@ def find_cycle(sections: Sections, ed: int | None, es: int | None) -> Cycle:
         message = "One frame shows no motion, so there is no ejection fraction, and its phase is unknown unless given."
         return Cycle(ed, es, (Flag("single_frame", "note", message),))
 
-    beats, synchrony = rhythm(sections)
-    in_step = synchrony >= limits.MIN_SYNCHRONY
+    beats, synchrony, neighbours = rhythm(sections)
+    # An aneurysm bulges while the base contracts, but only a lack of gating parts each slice from the next.
+    in_step = max(synchrony, neighbours) >= limits.MIN_SYNCHRONY
     if beats > 1 or not in_step:
         found = f"The frames hold about {beats} beats" if beats > 1 else "The slices do not beat together"
         message = f"{found}. This is not one gated heartbeat, so there is no ED, ES or ejection fraction."
@@ -70,6 +87,9 @@ def find_cycle(sections: Sections, ed: int | None, es: int | None) -> Cycle:
         return Cycle(flags=(Flag("ungated", "warning" if stack else "note", message),), in_step=in_step)
 
     flags = []
+    if synchrony < limits.MIN_SYNCHRONY:
+        message = "Base and apex beat out of step: either the wall is dyskinetic, or the gating failed."
+        flags.append(Flag("dyssynchrony", "warning", message))
     if not labelled.all():
         fixed = ed is not None and es is not None
         message = f"The LV is missing from {np.sum(~labelled)} of {len(labelled)} frames."
@@ -80,7 +100,8 @@ def find_cycle(sections: Sections, ed: int | None, es: int | None) -> Cycle:
     given = " and ".join(name for name, frame in (("ED", ed), ("ES", es)) if frame is not None)
     if given:
         flags.append(Flag("frames_given", "note", f"The user chose the frame of {given}."))
-    ed, es = int(volume_ml.argmax()) if ed is None else ed, int(volume_ml.argmin()) if es is None else es
+    largest, smallest = _extremes(sections)
+    ed, es = largest if ed is None else ed, smallest if es is None else es
     if ejection_fraction_percent(volume_ml[ed], volume_ml[es]) < MIN_EF_PERCENT:
         if given:
             raise CineError(f"The LV does not shrink from frame {ed} (ED) to frame {es} (ES). Are the two swapped?")

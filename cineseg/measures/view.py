@@ -18,6 +18,7 @@ MAX_TILT_DEG = 60.0  # long-axis planes lie near 90 degrees
 class View:
     """Medians over the slices whose LV cavity is at least half the widest, in the frame of the largest LV.
 
+    `open_share` is the mean over all frames if that is worse: a network can close a long-axis view in a few.
     `contrast` is the difference between cavity and wall in standard deviations of their pixels; None for a constant
     image, which is what labels without their images come with.
     """
@@ -29,8 +30,12 @@ class View:
 
 def view_of(sections: Sections) -> View:
     frame = int(sections.volume_ml[Structure.LV].argmax())
-    area_mm2 = sections.area_mm2[Structure.LV, :, frame]
-    wide = np.flatnonzero(area_mm2 >= area_mm2.max() / 2).tolist()
+    area_mm2 = sections.area_mm2[Structure.LV]
+    is_wide = area_mm2 >= area_mm2.max(axis=0) / 2
+    wide, open_shares = (
+        np.flatnonzero(is_wide[:, frame]).tolist(),
+        np.nanmedian(np.where(is_wide, sections.open_share, np.nan), axis=0),
+    )
     contrasts = []
     for index in wide:
         labels, pixels = sections.labels[:, :, index, frame], sections.pixels[:, :, index, frame].astype(np.float64)
@@ -40,7 +45,7 @@ def view_of(sections: Sections) -> View:
             contrasts.append(abs(blood.mean() - muscle.mean()) / noise)
     return View(
         float(np.median([sections.cavity_shape(index, frame)[1] for index in wide])),
-        float(np.median(sections.open_share[wide, frame])),
+        float(max(open_shares[frame], open_shares[sections.labelled].mean())),
         float(np.median(contrasts)) if contrasts else None,
     )
 

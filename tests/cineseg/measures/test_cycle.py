@@ -18,6 +18,19 @@ def test_an_ungated_stack_never_gives_an_ejection_fraction(altered, frames, spre
         assert ("ungated", "warning") in codes(measures)
 
 
+def test_a_wall_that_beats_late_towards_the_apex_keeps_its_ejection_fraction(altered):
+    delays = 2 * np.arange(11).reshape(1, 1, 11, 1)
+    measures = measure(altered(lambda voxels: np.take_along_axis(voxels, (np.arange(20) - delays) % 20, axis=3)))
+    assert 0 < measures.lv.ef_percent < 60
+    assert ("dyssynchrony", "warning") in codes(measures)
+
+
+def test_a_basal_slice_that_comes_and_goes_does_not_move_ed_or_es(altered):
+    flickering = altered()
+    flickering.labels[:, :, 1, [0, 9]] = 0
+    assert (measure(flickering).ed_frame, measure(flickering).es_frame) == (0, 7)
+
+
 def test_a_real_time_slice_keeps_its_area_curve(altered):
     measures = measure(altered(lambda voxels: np.tile(voxels[:, :, 4:5], 3)))
     assert len(measures.lv.area_curve_cm2) == 60

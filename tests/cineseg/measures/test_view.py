@@ -31,6 +31,12 @@ def test_a_stretched_cavity_is_not_short_axis_whatever_the_header_says(altered):
     assert_unmeasured(altered(lambda voxels: voxels.repeat(2, axis=1)), "not_short_axis")
 
 
+def test_a_ring_that_closes_only_in_the_largest_frame_is_not_short_axis(altered):
+    opened = altered()
+    opened.labels[48:, :, :, 1:][opened.labels[48:, :, :, 1:] == 2] = 0
+    assert_unmeasured(opened, "not_short_axis")
+
+
 def test_labels_in_another_order_are_not_measured(healthy):
     assert_unmeasured(replace(healthy, labels=np.uint8([0, 3, 2, 1])[healthy.labels]), "not_short_axis")
 
