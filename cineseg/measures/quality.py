@@ -68,7 +68,7 @@ def jump_flag(sections: Sections, structure: Structure) -> Flag | None:
     steepest = limits.LV_STEEPEST_EJECTION if structure == Structure.LV else limits.RV_STEEPEST_EJECTION
     limit = steepest / min(len(sections.labelled), limits.MAX_FRAMES)
     shares = sections.disc_ml[structure] / sections.volume_ml[structure].max()
-    triples = sliding_window_view(shares, 3, axis=1) * sliding_window_view(sections.labelled, 3).all(axis=1)[:, None]
+    triples = sliding_window_view(shares, 3, axis=1) * sliding_window_view(sections.labelled, 3).min(axis=1)[:, None]
     strays, totals = triples @ [-0.5, 1, -0.5], triples.sum(axis=0)
     inner = _between(triples.any(axis=2)) | (len(shares) < 3)
     fault = np.maximum(abs(totals[:, 1] - np.median(totals, axis=1)), abs((strays * inner).sum(axis=0)))
