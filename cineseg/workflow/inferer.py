@@ -19,8 +19,6 @@ from data_prep.cine import CineError
 from data_prep.crop import Box, Crop, Cropper
 
 FIELD_OF_VIEW_MM = (20, 1200)
-# Runtimes from before a fork. Freeing one would wait for threads that this process does not have.
-_INHERITED: list[Runtime | None] = []
 
 
 class CineInferer(Inferer):
@@ -85,8 +83,6 @@ class CineInferer(Inferer):
         key = (network, device, weights_sha256(network), self.runtime, self.precision, os.getpid())
         if self.bound is None or self._key != key:
             kind = Runtime
-            if self._key and self._key[-1] != os.getpid():
-                _INHERITED.append(self.bound)
             if self.runtime == "openvino" or (self.runtime == "auto" and device.type == "cpu"):
                 from cineseg.workflow.openvino_runtime import OpenVINORuntime
 

@@ -24,6 +24,8 @@ from cineseg.workflow.runtime import Job, Result, Runtime, interpolation, to_lab
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
+# Never freed: in a forked child, that would wait for threads that only the parent has.
+CORE = openvino.Core()
 # Each worker holds its own buffers, and a stack has only about a dozen slices to share out.
 MOST_WORKERS = 6
 PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}
@@ -63,7 +65,7 @@ class OpenVINORuntime(Runtime):
 
     def __init__(self, network: nn.Module, transforms: Callable, precision: str) -> None:
         self._started_in.add(os.getpid())
-        self._core, self._local, self._gathering = openvino.Core(), threading.local(), threading.Lock()
+        self._local, self._gathering = threading.local(), threading.Lock()
         super().__init__(network, transforms, precision)
         threads = torch.get_num_threads()
         self.workers = min(threads, MOST_WORKERS)
@@ -79,9 +81,7 @@ class OpenVINORuntime(Runtime):
         torch.set_num_threads(threads)  # the workers' setting would otherwise pass to threads made later
 
     def _fast_dtype(self) -> torch.dtype:
-        return (
-            torch.bfloat16 if "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else torch.float32
-        )
+        return torch.bfloat16 if "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else torch.float32
 
     def _convert(self) -> Any:
         size = 2 * self.size_multiple
@@ -101,13 +101,13 @@ class OpenVINORuntime(Runtime):
         if key := graph_key(labeller, openvino.__version__, torch.__version__):
             # Without a usable cache, start-up is only slower.
             with suppress(OSError, RuntimeError):
-                return self._core.read_model(cached_folder(key, save) / "graph.xml")
+                return CORE.read_model(cached_folder(key, save) / "graph.xml")
         return convert()
 
     def _start_worker(self, model: Any, settings: dict[str, Any]) -> None:
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
         torch.set_num_threads(1)
-        self._local.request = self._core.compile_model(model, "CPU", settings).create_infer_request()
+        self._local.request = CORE.compile_model(model, "CPU", settings).create_infer_request()
 
     def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
         with torch.inference_mode():

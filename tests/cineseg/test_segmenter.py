@@ -13,7 +13,7 @@ import torch
 import cineseg
 from cineseg.models import SHIPPED, find_bundle
 from cineseg.workflow.scoring import MeanDice
-from data_prep.crop import Extent
+from data_prep.crop import Crop, Extent
 from data_prep.datasets import find_labelled
 from data_prep.phantom import make_phantom
 from tests.datasets import dice
@@ -46,13 +46,18 @@ def test_the_heart_is_found_and_returns_to_the_native_grid(segmenter, changes):
     np.testing.assert_array_equal(phantom.cine.pixels, before)
 
 
-def test_a_crop_that_would_cut_the_heart_is_enlarged(segmenter, monkeypatch):
-    phantom = make_phantom(seed=11, **SMALL)
+def test_a_crop_that_would_cut_a_large_heart_is_enlarged(segmenter, monkeypatch):
+    phantom, inferer = make_phantom(seed=11, scale=1.4, **SMALL), segmenter.pipeline.inferer
     x, y = (int(axis.mean()) for axis in np.nonzero(phantom.labels == 3)[:2])
-    monkeypatch.setattr(
-        segmenter.pipeline.inferer, "locate", lambda *_: (Extent(y + 30, y + 34), Extent(x + 30, x + 34))
-    )
-    assert dice(segmenter.segment(phantom.cine).labels, phantom.labels) > 0.85
+    monkeypatch.setattr(inferer, "locate", lambda *_: (Extent(y - 2, y + 2), Extent(x - 2, x + 2)))
+    monkeypatch.setattr(inferer, "min_size", 80)
+
+    def rv_found():
+        return np.mean(segmenter.segment(phantom.cine).labels[phantom.labels == 1] == 1)
+
+    assert rv_found() > 0.9
+    monkeypatch.setattr(Crop, "cuts", lambda *_: False)
+    assert rv_found() < 0.8
 
 
 @pytest.mark.parametrize("change", [np.ascontiguousarray, lambda p: p.astype(">f8"), lambda p: p.astype(np.uint16)])
