@@ -1,4 +1,4 @@
-"""Removes labels that lie above the base of the LV, or apart from the heart."""
+"""Seals pinholes in the LV wall, and removes labels that lie above the base or apart from the heart."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -15,6 +15,7 @@ FRAMES_AT_ONCE = 32
 MUCH_REMOVED = 0.2
 # The usual reading rule: a basal slice belongs to the LV if muscle surrounds at least half of the cavity.
 LEAST_WALL_SHARE = 0.5
+SEALED_WALL_SHARE = 0.9
 # An end of the LV whose cavity has this share of the widest slice's area is the base.
 BASAL_AREA_SHARE = 0.5
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -25,20 +26,33 @@ def _areas(masks: NDArray) -> NDArray[np.intp]:
     return np.array([[np.count_nonzero(image) for image in volume] for volume in masks])
 
 
-def _trim_base(labels: NDArray[np.uint8]) -> None:
-    """In each frame of `(frame, slice, y, x)`, clears LV and wall beyond the last basal slice with a walled cavity.
-
-    This is done in place. Slices between walled ones stay, so a thin wall never opens a gap.
-    """
+def _wall_shares(labels: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """For each image of `(frame, slice, y, x)`, the LV cavity's area and the share of its border that is wall."""
     cavity = labels == Structure.LV.value
     grown = cv2.dilate(cavity.view(np.uint8).reshape(-1, labels.shape[3]), CROSS).view(bool).reshape(labels.shape)
     areas = _areas(cavity)
-    walled = _areas(grown & (labels == Structure.MYOCARDIUM.value)) > LEAST_WALL_SHARE * (_areas(grown) - areas)
-    for volume, area, inside in zip(labels, areas, map(np.flatnonzero, walled), strict=True):
-        if len(inside):
-            for end, beyond in ((inside[0], volume[: inside[0]]), (inside[-1], volume[inside[-1] + 1 :])):
-                if area[end] >= BASAL_AREA_SHARE * area[inside].max():
-                    beyond[beyond >= Structure.MYOCARDIUM.value] = Structure.BACKGROUND
+    return areas, _areas(grown & (labels == Structure.MYOCARDIUM.value)) / np.maximum(_areas(grown) - areas, 1)
+
+
+def _seal_pinholes(labels: NDArray[np.uint8], wall_shares: NDArray[np.float64]) -> None:
+    """Where a wall is all but closed, the cavity's outermost pixels in the opening become wall."""
+    for frame, z in np.argwhere((wall_shares >= SEALED_WALL_SHARE) & (wall_shares < 1)):
+        image = labels[frame, z]
+        image[(image == Structure.LV.value) & (cv2.erode(image, CROSS) <= Structure.RV.value)] = Structure.MYOCARDIUM
+
+
+def _trim_base(volume: NDArray[np.uint8], areas: NDArray[np.intp], walled: NDArray[np.bool_]) -> None:
+    """In one frame `(slice, y, x)`, clears LV and wall beyond the last basal slice with a walled cavity.
+
+    A lone walled slice beyond open ones is the atrium. Open slices between runs of walled ones stay, so that a thin
+    wall never opens a gap.
+    """
+    pairs = np.flatnonzero(walled[:-1] & walled[1:])
+    inside = np.concatenate([pairs, pairs + 1]) if len(pairs) else np.flatnonzero(walled)
+    if len(inside):
+        for end, beyond in ((inside[0], volume[: inside[0]]), (inside[-1], volume[inside[-1] + 1 :])):
+            if areas[end] >= BASAL_AREA_SHARE * areas[inside].max():
+                beyond[beyond >= Structure.MYOCARDIUM.value] = Structure.BACKGROUND
 
 
 def _keep_heart(labels: NDArray[np.uint8]) -> None:
@@ -72,7 +86,10 @@ def clean(labels: NDArray[np.uint8]) -> NDArray[np.float64]:
         work = np.zeros((*heart.shape[:2], height + 2, width + 2), np.uint8)
         work[..., 1:-1, 1:-1] = heart
         before = _areas(work).sum(1)
-        _trim_base(work)
+        areas, wall_shares = _wall_shares(work)
+        _seal_pinholes(work, wall_shares)
+        for volume, area, share in zip(work, areas, wall_shares, strict=True):
+            _trim_base(volume, area, share > LEAST_WALL_SHARE)
         _keep_heart(work)
         heart[:] = work[..., 1:-1, 1:-1]
         removed[frames] = (before - _areas(work).sum(1)) / np.maximum(before, 1)

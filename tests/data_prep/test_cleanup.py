@@ -35,9 +35,19 @@ def test_a_large_removal_is_flagged_with_its_frame():
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_cavity_without_wall_goes_above_the_base_but_stays_in_the_middle_and_at_the_apex(order):
     distance = np.hypot(*np.ogrid[-20:20, -20:20])
-    radii = [(14, 14), (14, 18), (13, 13), (12, 16), (5, 9), (0, 6)]
+    radii = [(14, 16), (14, 14), (14, 18), (14, 18), (13, 13), (12, 16), (5, 9), (0, 6)]
     stack = np.stack([np.select([distance < inner, distance < outer], [3, 2]) for inner, outer in radii])
     labels = stack[None, ::order].astype(np.uint8)
     clean(labels)
-    stack[0] = 0
+    stack[:2] = 0
     np.testing.assert_array_equal(labels[0], stack[::order])
+
+
+@pytest.mark.parametrize(("width", "sealed"), [(2, True), (16, False)])
+def test_a_pinhole_is_sealed_but_an_outflow_tract_stays_open(width, sealed):
+    distance = np.hypot(*np.ogrid[-20:20, -20:20])
+    image = np.select([distance < 14, distance < 16], [3, 2]).astype(np.uint8)
+    opening = image[20:, 20 - width // 2 : 20 + width // 2]
+    opening[opening == 2] = 0
+    clean(image[None, None])
+    assert (image[ndimage.binary_dilation(image == 3)] >= 2).all() == sealed
