@@ -79,6 +79,9 @@ class Cine:
     grid: FileGrid | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if np.ndim(self.pixels) != 4 or np.shape(self.affine) != (4, 4):
+            found = f"{np.shape(self.pixels)} and {np.shape(self.affine)}"
+            raise CineError(f"A Cine takes pixels (x, y, slice, frame) and an affine (4, 4), not {found}.")
         if self.grid and math.prod(self.grid.shape) != self.pixels.size:  # a cut copy no longer lies on its file's grid
             object.__setattr__(self, "grid", None)
 

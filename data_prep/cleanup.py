@@ -12,7 +12,7 @@ from scipy.sparse import coo_array, csgraph
 from data_prep.cine import Flag, Structure
 
 FRAMES_AT_ONCE = 32
-MUCH_REMOVED = 0.2
+MUCH_REMOVED = 0.15
 # The usual reading rule: a basal slice belongs to the LV if muscle surrounds at least half of the cavity.
 LEAST_WALL_SHARE = 0.5
 SEALED_WALL_SHARE = 0.9
@@ -41,14 +41,15 @@ def _seal_pinholes(labels: NDArray[np.uint8], wall_shares: NDArray[np.float64]) 
         image[(image == Structure.LV.value) & (cv2.erode(image, CROSS) <= Structure.RV.value)] = Structure.MYOCARDIUM
 
 
-def _trim_base(volume: NDArray[np.uint8], areas: NDArray[np.intp], walled: NDArray[np.bool_]) -> None:
+def _trim_base(volume: NDArray[np.uint8], areas: NDArray[np.intp], wall_shares: NDArray[np.float64]) -> None:
     """In one frame `(slice, y, x)`, clears LV and wall beyond the last basal slice with a walled cavity.
 
-    A lone walled slice beyond open ones is the atrium. Open slices between runs of walled ones stay, so that a thin
-    wall never opens a gap.
+    A lone slice whose wall does not quite close is the atrium. Open slices between runs of walled ones stay, so
+    that a thin wall never opens a gap.
     """
-    pairs = np.flatnonzero(walled[:-1] & walled[1:])
-    inside = np.concatenate([pairs, pairs + 1]) if len(pairs) else np.flatnonzero(walled)
+    walled = wall_shares > LEAST_WALL_SHARE
+    in_company = np.convolve(walled.astype(int), [1, 0, 1])[1:-1] > 0
+    inside = np.flatnonzero(walled & (in_company | (wall_shares == 1)))
     if len(inside):
         for end, beyond in ((inside[0], volume[: inside[0]]), (inside[-1], volume[inside[-1] + 1 :])):
             if areas[end] >= BASAL_AREA_SHARE * areas[inside].max():
@@ -71,12 +72,19 @@ def _keep_heart(labels: NDArray[np.uint8]) -> None:
     bodies = csgraph.connected_components(graph, directed=False)[1]
     for volume, own, thinned in zip(labels, pieces, sparse, strict=True):
         votes = np.bincount(thinned[volume[:, ::2, ::2] >= Structure.MYOCARDIUM.value], minlength=count)
-        kept = (bodies == np.bincount(bodies, votes).argmax()).astype(np.uint8)
-        volume *= kept.take(own)
+        kept = bodies == np.bincount(bodies, votes).argmax()
+        if votes[~kept].any():
+            # More cavity on the same axis lies beyond a missed slice. It stays, so that the measures see the gap.
+            cavity = volume[:, ::2, ::2] == Structure.LV.value
+            kept |= np.isin(bodies, bodies[thinned[cavity & (cavity & kept[thinned]).any(0)]])
+        volume *= kept.view(np.uint8).take(own)
 
 
 def clean(labels: NDArray[np.uint8]) -> NDArray[np.float64]:
-    """Cleans `(frame, slice, y, x)` in place, and returns the share of each frame's labels that it removed."""
+    """Cleans `(frame, slice, y, x)` in place, and returns the share of each frame's labels that it removed.
+
+    Where it is larger, the share of the LV cavity is given, since the ejection fraction rests on that.
+    """
     x, y, width, height = cv2.boundingRect(labels.max((0, 1)))
     removed = np.zeros(len(labels))
     for start in range(0, len(labels) if width else 0, FRAMES_AT_ONCE):
@@ -85,14 +93,15 @@ def clean(labels: NDArray[np.uint8]) -> NDArray[np.float64]:
         # A blank border keeps the images apart when they are treated as one tall image.
         work = np.zeros((*heart.shape[:2], height + 2, width + 2), np.uint8)
         work[..., 1:-1, 1:-1] = heart
-        before = _areas(work).sum(1)
         areas, wall_shares = _wall_shares(work)
+        before = np.stack([_areas(work), areas]).sum(2)
         _seal_pinholes(work, wall_shares)
         for volume, area, share in zip(work, areas, wall_shares, strict=True):
-            _trim_base(volume, area, share > LEAST_WALL_SHARE)
+            _trim_base(volume, area, share)
         _keep_heart(work)
         heart[:] = work[..., 1:-1, 1:-1]
-        removed[frames] = (before - _areas(work).sum(1)) / np.maximum(before, 1)
+        after = np.stack([_areas(work), _areas(work == Structure.LV.value)]).sum(2)
+        removed[frames] = ((before - after) / np.maximum(before, 1)).max(0)
     return removed
 
 
@@ -106,6 +115,8 @@ class CleanLabelsd(MapTransform):
             removed = clean((volume if volume.ndim == 4 else volume[..., None]).T)
             if removed.max() > MUCH_REMOVED:
                 frame = int(removed.argmax())
-                message = f"Clean-up removed {removed[frame]:.0%} of the labels in frame {frame}. Check its contours."
+                message = (
+                    f"Clean-up removed {removed[frame]:.0%} of the LV or the heart in frame {frame}. Check its base."
+                )
                 flags.append(Flag("much_cleaned", "warning", message, frame=frame))
         return {**data, "flags": flags}

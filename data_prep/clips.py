@@ -1,5 +1,7 @@
 """The training data set: short clips of one slice, each with one labelled frame."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -52,6 +54,7 @@ class TrainingClips(Randomizable, Dataset):
         still_share: share of a sequence's samples that are taken as stills.
         max_stride: frames are this far apart at most, which varies the frame rate.
         phantom_share: share of samples that come from generated phantoms.
+        cache_dir: a folder of this run's own for the temporary one; by default the system's.
     """
 
     def __init__(
@@ -65,11 +68,17 @@ class TrainingClips(Randomizable, Dataset):
         still_share: float = 0.15,
         max_stride: int = 3,
         phantom_share: float = 0.0,
+        cache_dir: str | None = None,
     ) -> None:
         super().__init__(data, transform)
         self.length, self.clip_frames, self.newest_share, self.centred = length, clip_frames, newest_share, centred
         self.still_share, self.max_stride = still_share, max_stride
-        self._cache = tempfile.TemporaryDirectory(prefix="cineseg-")
+        prefix = f".clips-{os.environ.get('RANK', 0)}-"
+        if cache_dir := cache_dir if data else None:
+            Path(cache_dir).mkdir(parents=True, exist_ok=True)
+            for left_by_a_kill in Path(cache_dir).glob(f"{prefix}*"):
+                shutil.rmtree(left_by_a_kill)
+        self._cache = tempfile.TemporaryDirectory(prefix=prefix, dir=cache_dir)
         self._images: list[_Image] = []
         real = [np.zeros(0)]
         for index, item in enumerate(tqdm(data, desc="Reading", unit="cine", disable=None)):

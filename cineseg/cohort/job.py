@@ -81,7 +81,11 @@ class Job:
         return cine_digest(cine), digest(self.study.name, cine.flags, cine.slice_positions_mm, times, body)
 
     def edited(self) -> list[Path]:
-        return [self.folder / name for name in PROTECTED if self.record.is_edited(self.folder / name)]
+        """The user's labels: changed outputs, and a correction under another name that the measures rest on."""
+        names = dict.fromkeys(PROTECTED)
+        with suppress(OSError, ValueError, KeyError):
+            names[json.loads((self.folder / MEASURES).read_bytes())["made_by"]["edited_labels"]] = None
+        return [self.folder / name for name in names if self.record.is_edited(self.folder / name)]
 
     def is_current(self, made_by: dict[str, str]) -> bool:
         record = self.record
@@ -197,7 +201,7 @@ def _older(path: Path, than: Path) -> bool:
 
 
 def _in_the_way(path: Path) -> CineError:
-    return CineError(f"{path}: was edited, or made from other images, and is never replaced. Move it away to go on.")
+    return CineError(f"{path}: was edited, or is from other images or another tool. It stays: move it away to go on.")
 
 
 def _export(name: str, segmentation: Segmentation, path: Path) -> None:

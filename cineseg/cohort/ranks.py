@@ -22,8 +22,6 @@ class Ranks:
             import torch
 
             torch.distributed.init_process_group("gloo", timeout=LONGEST_WAIT)
-            if torch.cuda.is_available():
-                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
         return self
 
     def __exit__(self, *_: object) -> None:

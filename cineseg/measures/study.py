@@ -34,6 +34,8 @@ def measure(
     `ed_frame` and `es_frame` (from 0) fix the frames that are otherwise found from the LV's volume. `height_cm` and
     `weight_kg` take the place of the cine's own.
     """
+    if not isinstance(segmentation, Segmentation):
+        raise TypeError(f"measure takes the result of Segmenter.segment, not {type(segmentation).__name__}.")
     cine, sections = segmentation.cine, sections_of(segmentation)
     check_frames(cine.pixels.shape[3], ed_frame, es_frame)
     options = {"ed_frame": ed_frame, "es_frame": es_frame, "height_cm": height_cm, "weight_kg": weight_kg}

@@ -2,6 +2,8 @@
 
 import difflib
 import inspect
+import json
+import logging
 import sys
 from pathlib import Path
 from types import TracebackType
@@ -10,6 +12,8 @@ from typing import Any
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from data_prep.cine import CineError
+
+logger = logging.getLogger(__name__)
 
 
 def _calling_workflow() -> Any:
@@ -25,8 +29,8 @@ def running_bundle() -> str:
     return str(Path(workflow.config_root_path).resolve().parent) if workflow else "."
 
 
-def refuse_mistyped_settings() -> None:
-    """MONAI accepts any `--name`. This refuses one that nothing uses and that resembles a real setting."""
+def check_settings() -> None:
+    """MONAI accepts any `--name`, and takes `false` for a word, which is true. This mends both."""
     workflow = _calling_workflow()
     if workflow is None:
         return
@@ -34,8 +38,13 @@ def refuse_mistyped_settings() -> None:
     known = {key for file in files for key in ConfigParser.load_config_file(file)}
     config = workflow.parser.get()
     for key in config.keys() - known - {ConfigParser.meta_key}:
-        if f"@{key}" not in str(config) and (close := difflib.get_close_matches(key, known, 1)):
+        if f"@{key}" in str(config) or isinstance(config[key], dict | list):
+            continue
+        if close := difflib.get_close_matches(key, known, 1):
             raise CineError(f"--{key} is not a setting. Did you mean --{close[0]}?")
+        logger.warning(f"--{key} is not a setting, and nothing uses it.")
+    words = {key: value for key, value in config.items() if value in ("true", "false", "null")}
+    workflow.parser.update({key: json.loads(word) for key, word in words.items()})
 
 
 def require_dataset_dir(dataset_dir: object) -> None:

@@ -1,5 +1,6 @@
 """The fast path on a CPU: the network converted to OpenVINO, with a clip to each core."""
 
+import copy
 import os
 import sys
 import threading
@@ -66,7 +67,8 @@ class OpenVINORuntime(Runtime):
     def __init__(self, network: nn.Module, transforms: Callable, precision: str) -> None:
         self._started_in.add(os.getpid())
         self._local, self._gathering = threading.local(), threading.Lock()
-        super().__init__(network, transforms, precision)
+        on_cpu = next(network.parameters()).device.type == "cpu"
+        super().__init__(network if on_cpu else copy.deepcopy(network).cpu(), transforms, precision)
         threads = torch.get_num_threads()
         self.workers = min(threads, MOST_WORKERS)
         # With a model of one stream each, a job runs in its worker's own thread.

@@ -1,5 +1,6 @@
 """A bundle's `inference.json`, ready to run on cines that are already in memory."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ class Pipeline:
         self._parser = ConfigParser()
         try:
             self._parser.read_config(str(self.config_file))
+            for name in overrides or ():
+                if re.split("#|::", name)[0] not in self._parser:
+                    raise CineError(f"it has no setting named {name!r}")
             self._parser.update({"bundle_root": str(bundle_root), **(overrides or {})})
             self.network = self.entry("network").eval()
             load_weights(self.network, self.entry("checkpoint"))

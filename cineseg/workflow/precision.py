@@ -7,7 +7,9 @@ import torch
 
 def default_device() -> torch.device:
     """This process's GPU if there is one, else the CPU."""
-    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
 def fast_dtype(device: torch.device, training: bool = False) -> torch.dtype:

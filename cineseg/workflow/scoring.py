@@ -123,6 +123,8 @@ class MeanDice(Metric):
             writer.writerows(self._rows)
         summary = summarise(self._rows)
         (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+        for earlier in ("agreement.json", "bland_altman.png"):  # they must not pass for this run's
+            (folder / earlier).unlink(missing_ok=True)
         if self._function:
             write_agreement([pair[0] for pair in self._function], [pair[1] for pair in self._function], folder)
         figures = ", ".join(f"{score} {summary[score]['mean']:.3f}" for score in SCORES)

@@ -17,6 +17,7 @@ from data_prep.writers import whole_or_nothing
 
 WEIGHTS = Path("models", "model.pt")
 CHECKPOINT = Path("models", "checkpoint.pt")
+COPIED = ("configs", "docs", "LICENSE")
 logger = logging.getLogger(__name__)
 
 
@@ -29,9 +30,11 @@ def load_weights(network: nn.Module, path: str | Path) -> None:
 
 
 def check_output_dir(output_dir: str) -> None:
-    """Refuses a folder whose weights are not those of an unfinished run."""
-    if (Path(output_dir) / WEIGHTS).exists() and not (Path(output_dir) / CHECKPOINT).exists():
-        raise CineError(f"{output_dir}: this folder already holds trained weights. Choose another --output_dir.")
+    """Refuses a folder in which the bundle would replace anything but an unfinished run."""
+    folder = Path(output_dir)
+    taken = [str(name) for name in (WEIGHTS, *COPIED) if (folder / name).exists()]
+    if taken and not (folder / CHECKPOINT).exists():
+        raise CineError(f"{folder}: already holds {taken[0]}, which is never replaced. Choose another --output_dir.")
 
 
 class TrainedBundleWriter:
@@ -99,9 +102,10 @@ class TrainedBundleWriter:
         logger.info(f"The trained bundle is in {self.target}. Use it with: cineseg segment INPUT --model {self.target}")
 
     def _write_configs(self) -> None:
-        for name in ("configs", "docs"):
-            shutil.copytree(self.source / name, self.target / name, copy_function=shutil.copyfile, dirs_exist_ok=True)
-        shutil.copyfile(self.source / "LICENSE", self.target / "LICENSE")
+        for file in (file for name in COPIED for file in (self.source / name, *self.source.glob(f"{name}/**/*"))):
+            if file.is_file():
+                with whole_or_nothing(self.target / file.relative_to(self.source)) as partial:
+                    shutil.copyfile(file, partial)
         for path in (self.target / "configs" / name for name in ("inference.json", "train.json", "metadata.json")):
             config = json.loads(path.read_text(encoding="utf-8"))
             config |= {key: value for key, value in self.settings.items() if key in config}

@@ -10,6 +10,7 @@ from data_prep.cine import CineError
 from data_prep.datasets.contours import CAVITY_FILES, Contours
 from data_prep.datasets.truth import LabelFile, LabelRules, Truth
 from data_prep.readers.image_files import is_image_file, stem_of
+from data_prep.readers.studies import walk
 
 Pairs = Iterator[tuple[Path, Truth]]
 FRAME_SUFFIX = re.compile(r"[-_](frame\d+|E[DS])$", re.IGNORECASE)
@@ -19,6 +20,17 @@ def _images(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(path for path in folder.glob(pattern) if is_image_file(path) and not path.name.startswith("."))
 
 
+def _files(root: Path) -> Iterator[Path]:
+    """All files below a folder. Unlike `rglob`, this follows links, of which people make their subsets."""
+    return (file for files in walk(root) for file in files)
+
+
+def _phase(path: Path) -> str | None:
+    """`NAME_ED` and the like say which phase a still is."""
+    suffix = FRAME_SUFFIX.search(stem_of(path))
+    return suffix[1].upper().replace("FRAME", "frame") if suffix else None
+
+
 def _patient(path: Path) -> str:
     return FRAME_SUFFIX.sub("", stem_of(path))
 
@@ -26,13 +38,13 @@ def _patient(path: Path) -> str:
 def beside_their_images(root: Path, rules: LabelRules, stills: bool) -> Pairs:
     """`NAME_gt` labels `NAME`, as in M&Ms. In ACDC, `NAME_frameNN_gt` labels a frame of `NAME_4d` if that exists."""
     found: dict[Path, list[LabelFile]] = defaultdict(list)
-    for label in _images(root, "**/*_gt.*"):
+    for label in sorted(file for file in _files(root) if file.match("[!.]*_gt.*") and is_image_file(file)):
         image = label.with_name(re.sub(r"_gt(?!.*_gt)", "", label.name))
-        frame = phase = None
+        frame, phase = None, _phase(image)
         if match := re.fullmatch(r"(.+)_frame(\d+)", stem_of(image)):
             info = label.with_name("Info.cfg")
             phases = re.findall(r"(E[DS]): *(\d+)", info.read_text(encoding="utf-8") if info.exists() else "")
-            phase = next((name for name, number in phases if int(number) == int(match[2])), f"frame{match[2]}")
+            phase = next((name for name, number in phases if int(number) == int(match[2])), phase)
             if not stills and (sequences := _images(label.parent, f"{match[1]}_4d.*")):
                 image, frame = sequences[0], int(match[2]) - 1
         if not image.exists():
@@ -51,7 +63,10 @@ def in_twin_folders(root: Path, rules: LabelRules) -> Pairs:
             if name not in images or name not in labels:
                 lacking = "labels" if name in images else "images"
                 raise CineError(f"{(images | labels)[name]}: {root / (lacking + suffix)} has no file of that name.")
-            yield images[name], Truth(_patient(labels[name]), (LabelFile(labels[name], rules),))
+            yield (
+                images[name],
+                Truth(_patient(labels[name]), (LabelFile(labels[name], rules, phase=_phase(labels[name])),)),
+            )
 
 
 def in_datalist(path: Path, rules: LabelRules) -> Pairs:
@@ -65,15 +80,15 @@ def in_datalist(path: Path, rules: LabelRules) -> Pairs:
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise CineError(f'{path}: is no datalist of {{"training": [{{"image", "label"}}]}}: {error!r}') from error
     for image, label, patient in pairs:
-        yield image, Truth(str(patient or _patient(image)), (LabelFile(label, rules),))
+        yield image, Truth(str(patient or _patient(image)), (LabelFile(label, rules, phase=_phase(image)),))
 
 
 def with_contours(root: Path) -> Pairs:
     """A patient is the nearest folder above the contours that also holds DICOM files."""
     patients = set()
-    for folder in {contour.parent for contour in root.rglob(CAVITY_FILES)}:
+    for folder in {contour.parent for contour in _files(root) if contour.match(CAVITY_FILES)}:
         above = (parent for parent in (folder, *folder.parents) if parent.is_relative_to(root))
-        if not (patient := next((parent for parent in above if any(parent.rglob("*.dcm"))), None)):
+        if not (patient := next((parent for parent in above if any(f.suffix == ".dcm" for f in _files(parent))), None)):
             raise CineError(f"{folder}: there are contours, but no .dcm files beside or above them.")
         patients.add(patient)
     for patient in sorted(patients):

@@ -16,14 +16,13 @@ Items = list[dict[str, Any]]
 def find_labelled(
     dataset_dir: str | Path | Sequence[str],
     patients: str = "",
-    exclude: str | None = None,
     stills: bool = False,
     label_ids: Sequence[int] | None = None,
     sparse_slices: bool | None = None,
 ) -> Items:
     """An item `{"image": path, "truth": Truth}` for each labelled image in one or more folders or datalists.
 
-    `patients` and `exclude` are regular expressions searched for in patients' names. `stills` passes over ACDC's 4D
+    `patients` is a regular expression searched for in patients' names. `stills` passes over ACDC's 4D
     files. The rest is as in `LabelRules`.
     """
     if not dataset_dir:
@@ -33,10 +32,10 @@ def find_labelled(
         if not (pairs := list(in_any_layout(root.expanduser(), rules, stills))):
             raise CineError(f"{root}: no labels, such as NAME_gt.nii.gz or a labels folder. Check --dataset_dir.")
         for image, truth in pairs:
-            if re.search(str(patients), truth.patient) and not (exclude and re.search(str(exclude), truth.patient)):
+            if re.search(str(patients), truth.patient):
                 items.append({"image": image, "truth": truth})
     if not items:
-        raise CineError(f"{dataset_dir}: no labelled patient matches {patients!r} and not {exclude!r}.")
+        raise CineError(f"{dataset_dir}: no labelled patient matches {patients!r}.")
     return items
 
 
@@ -46,11 +45,14 @@ def check_labelled(items: Items) -> None:
         item["truth"].read(read_cine(item["image"]))
 
 
-def split_by_patient(items: Items, validation: str | None = None, folds: int = 5, fold: int = 5) -> dict[str, Items]:
+def split_by_patient(
+    items: Items, validation: str | None = None, folds: int = 5, fold: int = 5, exclude: str | None = None
+) -> dict[str, Items]:
     """Items for "training" and "validation".
 
     Validation takes the patients in whose name the regular expression is found. Without one, patients are dealt in
     order of name into `folds`, and it takes number `fold`: by default, ACDC's patients whose number divides by 5.
+    Patients in whose name `exclude` is found are dropped after that, so that the others keep their side.
     """
     if not 1 <= fold <= folds:
         raise CineError(f"--fold must be from 1 to --folds, which is {folds}, but is {fold}.")
@@ -59,12 +61,16 @@ def split_by_patient(items: Items, validation: str | None = None, folds: int = 5
         held_out = set(names[fold - 1 :: folds] or names[-1:])
     else:
         held_out = {name for name in names if re.search(str(validation), name)}
-    if names and not 0 < len(held_out) < len(names):
+    if exclude:
+        names = [name for name in names if not re.search(str(exclude), name)]
+        held_out.intersection_update(names)
+    training = set(names) - held_out
+    if items and not 0 < len(held_out) < len(names):
         raise CineError(
             f"Validation would take {len(held_out)} of {len(names)} patients, but each side needs at least one. "
             "Add patients or change --validation_patients."
         )
     return {
-        "training": [item for item in items if item["truth"].patient not in held_out],
+        "training": [item for item in items if item["truth"].patient in training],
         "validation": [item for item in items if item["truth"].patient in held_out],
     }

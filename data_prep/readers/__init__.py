@@ -12,7 +12,7 @@ __all__ = ["Study", "find_studies", "read_cine"]
 
 
 def read_cine(
-    path: str | Path, *, series: Collection[int] = (), spacing_mm: tuple[float, float, float] | None = None
+    path: str | Path, *, series: int | Collection[int] = (), spacing_mm: tuple[float, float, float] | None = None
 ) -> Cine:
     """Reads a NIfTI or NRRD file, or the short-axis cine of the one DICOM study in a folder or file.
 
@@ -23,7 +23,9 @@ def read_cine(
     Raises:
         CineError: If the input is missing, damaged, incomplete or too large.
     """
-    path = Path(path)
+    if spacing_mm is not None and len(spacing_mm) != 3:
+        raise CineError(f"spacing_mm is (x, y, slice distance), not {spacing_mm}.")
+    path, series = Path(path), [series] if isinstance(series, int) else series
     files = [file for files in walk(path) for file in files]
     if path.is_dir() and any(map(is_image_file, files)) and not any(map(starts_like_dicom, files)):
         raise CineError(f"{path}: is a folder of image files. Name one of them, or use find_studies.")

@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 import torch
-from monai.bundle import run
+from monai.bundle import ConfigWorkflow, run
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import cineseg
@@ -98,8 +98,23 @@ def test_training_refuses_to_replace_weights(bundle, acdc_folder, tmp_path):
     copy = shutil.copytree(bundle, tmp_path / "copy")
     with pytest.raises(RuntimeError) as error:
         train(copy, acdc_folder, copy)
-    assert "already holds trained weights" in str(root_cause(error.value))
+    assert "already holds models/model.pt" in str(root_cause(error.value))
     assert (copy / "models/model.pt").read_bytes() == (bundle / "models/model.pt").read_bytes()
+
+
+def test_training_replaces_none_of_the_users_files(acdc_folder, tmp_path):
+    (tmp_path / "LICENSE").write_text("mine")
+    with pytest.raises(RuntimeError):
+        train(find_bundle("msunet"), acdc_folder, tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("false", False), ("true", True), ("null", None)])
+def test_settings_may_be_typed_as_in_json(typed, meant):
+    config = str(find_bundle("msunet") / "configs/evaluate.json")
+    loaded = ConfigWorkflow(config, logging_file=False, workflow_type="infer", sparse_slices=typed)
+    loaded.initialize()
+    assert loaded.parser.get_parsed_content("sparse_slices") is meant
 
 
 def test_a_killed_run_carries_on_to_the_weights_of_an_unbroken_one(acdc_folder, tmp_path, monkeypatch):
@@ -136,7 +151,7 @@ def test_a_wrong_folder_ends_the_real_command_in_one_line(tmp_path):
     result = subprocess.run(command, cwd=find_bundle("tmem_unet"), capture_output=True, text=True)
     assert result.returncode == 1
     assert "Traceback" not in result.stderr
-    assert "absent: no labels" in result.stderr.splitlines()[-1]
+    assert "absent: no such file" in result.stderr.splitlines()[-1]
 
 
 def test_two_processes_under_torchrun_train_one_bundle(acdc_folder, tmp_path):

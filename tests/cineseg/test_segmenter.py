@@ -106,6 +106,8 @@ def test_a_damaged_bundle_gets_one_line(tmp_path):
         cineseg.Segmenter(copy)
     with pytest.raises(cineseg.CineError, match="tmem_unet, msunet or a bundle's folder"):
         cineseg.Segmenter("msu")
+    with pytest.raises(cineseg.CineError, match="no setting named 'precison'"):
+        cineseg.Segmenter(overrides={"precison": "float32"})
 
 
 NO_SOCKETS = """

@@ -3,7 +3,9 @@ import pytest
 import torch
 from scipy import ndimage
 
+from cineseg import measure
 from data_prep.cleanup import CleanLabelsd, clean
+from data_prep.phantom import make_phantom
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -37,6 +39,7 @@ def test_a_cavity_without_wall_goes_above_the_base_but_stays_in_the_middle_and_a
     distance = np.hypot(*np.ogrid[-20:20, -20:20])
     radii = [(14, 16), (14, 14), (14, 18), (14, 18), (13, 13), (12, 16), (5, 9), (0, 6)]
     stack = np.stack([np.select([distance < inner, distance < outer], [3, 2]) for inner, outer in radii])
+    stack[0, :, 28:][stack[0, :, 28:] == 2] = 0
     labels = stack[None, ::order].astype(np.uint8)
     clean(labels)
     stack[:2] = 0
@@ -51,3 +54,13 @@ def test_a_pinhole_is_sealed_but_an_outflow_tract_stays_open(width, sealed):
     opening[opening == 2] = 0
     clean(image[None, None])
     assert (image[ndimage.binary_dilation(image == 3)] >= 2).all() == sealed
+
+
+@pytest.mark.parametrize("missed", range(2, 8))
+def test_a_missed_slice_is_left_for_the_measures_to_flag(missed):
+    phantom = make_phantom(shape=(96, 96, 11, 1), spacing_mm=(1.5, 1.5, 10))
+    phantom.labels[:, :, missed] = 0
+    cavity = phantom.labels == 3
+    clean(phantom.labels.T)
+    np.testing.assert_array_equal(phantom.labels == 3, cavity)
+    assert "gap" in {flag.code for flag in measure(phantom).flags}

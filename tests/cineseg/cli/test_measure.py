@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from cineseg import cli
+from cineseg.cli.segment import segment_cohort
+from cineseg.cohort.job import Options
 from data_prep.cine import Flag
 from data_prep.phantom import make_phantom
 from data_prep.writers import write_cine, write_segmentation
@@ -101,9 +103,12 @@ def test_a_frame_corrected_in_slicer_is_measured_and_two_corrections_are_not_cho
     assert measures(study)["lv"]["edv_ml"] == edv_ml
 
 
-def test_a_correction_saved_under_another_name_stays_in_use(study):
+def test_a_correction_saved_under_another_name_stays_in_use(study, tmp_path):
     edv_ml = erase_the_base(study / "segmentation.nii.gz", to=study / "corrected.nii.gz")
     assert run("measure", study / "corrected.nii.gz") == run("measure", study.parent) == 0
+    other = Oracle()
+    other.made_by = {"model": "other"}
+    assert segment_cohort([tmp_path / "in"], Options(study.parent), lambda: other) == 0
     assert measures(study)["lv"]["edv_ml"] == edv_ml
 
 

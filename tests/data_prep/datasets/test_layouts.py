@@ -58,6 +58,13 @@ def test_acdc_without_a_4d_file_gives_two_stills_never_a_cine(tmp_path):
     assert found == [[("ED", 0), ("ES", 2)], [("ED", 0)], [("ES", 0)]]
 
 
+def test_linked_patients_count_and_names_give_the_phase(tmp_path):
+    files = {"a_ES.nii": PHANTOM.cine.pixels[..., 2], "a_ES_gt.nii": PHANTOM.labels[..., 2]}
+    (tmp_path / "subset").mkdir()
+    (tmp_path / "subset/a").symlink_to(write(tmp_path / "elsewhere", files))
+    assert [annotation.phase for annotation in annotations(tmp_path / "subset")] == ["ES"]
+
+
 def test_sunnybrook_contours_give_the_published_volumes_and_leave_the_rest_open(real_data):
     (item,) = find_labelled(real_data("sunnybrook"), patients="101")
     cine = read_cine(item["image"])
@@ -113,5 +120,8 @@ def test_folds_hold_out_every_patient_once_and_by_default_the_numbers_that_divid
 
     assert held_out() == set(range(5, 101, 5))
     assert sorted(n for fold in (1, 2, 3) for n in held_out(folds=3, fold=fold)) == list(range(1, 101))
+    without = split_by_patient(items, exclude="00[25]")
+    assert [len(side) for side in without.values()] == [2 * 79, 2 * 19]
+    assert without["validation"][0]["truth"].patient == "patient010"
     with pytest.raises(CineError, match="0 of 100"):
         held_out(validation="nobody")
