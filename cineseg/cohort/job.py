@@ -201,7 +201,7 @@ def _older(path: Path, than: Path) -> bool:
 
 
 def _in_the_way(path: Path) -> CineError:
-    return CineError(f"{path}: was edited, or is from other images or another tool. It stays: move it away to go on.")
+    return CineError(f"{path}: is edited or from elsewhere, and is never replaced. Move it away to go on.")
 
 
 def _export(name: str, segmentation: Segmentation, path: Path) -> None:
