@@ -40,19 +40,20 @@ def evaluate(model: str, dataset: Path, patients: str, **settings: object) -> di
         return {name: json.loads(Path(out, f"{name}.json").read_text()) for name in ("summary", "agreement")}
 
 
-def sunnybrook_dice(model: str, study: Path) -> float:
-    """Mean LV cavity Dice over the contoured images, through the command line."""
+def sunnybrook_dice(model: str, study: Path) -> str:
+    """LV cavity Dice over the contoured images, through the command line."""
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "cineseg", "segment", study / "dicom", "--out", out, "--model", model]
         subprocess.run(command, check=True, capture_output=True)
         labels = cineseg.read_cine(next(Path(out).glob("*/segmentation.nii.gz"))).pixels
     annotations = Contours(study).read(cineseg.read_cine(study / "dicom"))
-    scores = [
-        overlap(labels[:, :, z, annotation.frame] == Structure.LV, annotation.labels[..., z] == Structure.LV)["dice"]
+    pairs = [
+        (labels[:, :, z, annotation.frame] == Structure.LV, annotation.labels[..., z] == Structure.LV)
         for annotation in annotations
         for z in np.flatnonzero(annotation.known[:, Structure.LV])
     ]
-    return float(np.mean(scores))
+    by_image, pooled = np.mean([overlap(*pair)["dice"] for pair in pairs]), overlap(*np.stack(pairs, axis=1))["dice"]
+    return f"{by_image:.4f} as a mean of {len(pairs)} images, {pooled:.4f} pooled"
 
 
 def streamed(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
@@ -135,7 +136,7 @@ def main() -> None:
         lines["ACDC LV EF, mean absolute error"] = scores["agreement"]["lv_ef_percent"]["mean_absolute_error"]
         plain = evaluate(model, data / "acdc", patients, runtime="torch", precision="float32")
         lines["ACDC Dice in torch float32"] = plain["summary"]["dice"]["mean"]
-        lines["Sunnybrook LV Dice"] = {study.name: round(sunnybrook_dice(model, study), 4) for study in studies}
+        lines["Sunnybrook LV Dice"] = {study.name: sunnybrook_dice(model, study) for study in studies}
         segmenter = cineseg.Segmenter(model)
         whole = [segmenter.segment(cine).labels for cine in cines]
         stills, live = ([way(segmenter, cine) for cine in cines] for way in (as_stills, streamed))

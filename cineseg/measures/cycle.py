@@ -11,6 +11,7 @@ from cineseg.workflow.function import ejection_fraction_percent
 from data_prep.cine import Cine, CineError, Flag, Structure
 
 MIN_CURVE_FRAMES = 10  # fewer cannot follow ejection, which takes about a third of the beat
+MANY_SLICES = 6
 BEAT_RANGE_MS = (250.0, 2000.0)
 MIN_EF_PERCENT = 3.0  # less is the noise of labels on a still image
 MIN_COVERAGE = 0.9
@@ -49,10 +50,12 @@ def rhythm(sections: Sections) -> tuple[int, float, float]:
 def _extremes(sections: Sections) -> tuple[int, int]:
     """The frames of the largest and smallest LV, judged by the slices that hold it throughout if they show the beat.
 
-    Whether the basal slice counts can flip from frame to frame, and that outweighs the flat top of the curve.
+    Whether the basal slice counts can flip from frame to frame, and that outweighs the flat top of the curve. The
+    first and last of those slices are the least sure, and are left out too where there are enough.
     """
     discs_ml = sections.disc_ml[Structure.LV]
-    volume_ml, steady_ml = discs_ml.sum(axis=0), discs_ml[discs_ml.all(axis=1)].sum(axis=0)
+    steady = discs_ml[discs_ml.all(axis=1)]
+    volume_ml, steady_ml = discs_ml.sum(axis=0), (steady[1:-1] if len(steady) >= MANY_SLICES else steady).sum(axis=0)
     ed, es = int(steady_ml.argmax()), int(steady_ml.argmin())
     if volume_ml[ed] and ejection_fraction_percent(volume_ml[ed], volume_ml[es]) >= MIN_EF_PERCENT:
         return ed, es
