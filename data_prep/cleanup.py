@@ -14,7 +14,8 @@ from data_prep.cine import Flag, Structure
 FRAMES_AT_ONCE = 32
 MUCH_REMOVED = 0.15
 # The usual reading rule: a basal slice belongs to the LV if muscle surrounds at least half of the cavity.
-LEAST_WALL_SHARE = 0.5
+# The limit lies a little lower, because the open side of a predicted cavity is ragged and so counts for more.
+LEAST_WALL_SHARE = 0.4
 SEALED_WALL_SHARE = 0.9
 # An end of the LV whose cavity has this share of the widest slice's area is the base.
 BASAL_AREA_SHARE = 0.5
