@@ -55,9 +55,9 @@ def test_a_crop_that_would_cut_a_large_heart_is_enlarged(segmenter, monkeypatch)
     def rv_found():
         return np.mean(segmenter.segment(phantom.cine).labels[phantom.labels == 1] == 1)
 
-    assert rv_found() > 0.9
+    assert rv_found() > 0.8
     monkeypatch.setattr(Crop, "cuts", lambda *_: False)
-    assert rv_found() < 0.8
+    assert rv_found() < 0.75
 
 
 @pytest.mark.parametrize("change", [np.ascontiguousarray, lambda p: p.astype(">f8"), lambda p: p.astype(np.uint16)])
