@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -27,6 +27,8 @@ import openvino  # noqa: E402
 
 # Never freed: in a forked child, that would wait for threads that only the parent has.
 CORE = openvino.Core()
+# Two threads that make their first call into the bindings at once can deadlock, so first calls take turns.
+FIRST_CALL = threading.Lock()
 # Each worker holds its own buffers, and a stack has only about a dozen slices to share out.
 MOST_WORKERS = 6
 PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16", torch.float16: "f16"}
@@ -110,12 +112,15 @@ class OpenVINORuntime(Runtime):
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
         torch.set_num_threads(1)
         self._local.request = CORE.compile_model(model, "CPU", settings).create_infer_request()
+        self._local.has_run = False
 
     def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
         with torch.inference_mode():
             tensors = [*map(interpolation, clips.shape[2:], size), *_flatten(self.arguments(clips, frames))[0]]
             arrays = [tensor.contiguous().numpy() for tensor in tensors]
-        return self._local.request.infer(arrays, share_inputs=True)[0]
+        with nullcontext() if self._local.has_run else FIRST_CALL:
+            self._local.has_run = True
+            return self._local.request.infer(arrays, share_inputs=True)[0]
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         return list(self._pool.map(work, jobs))
