@@ -25,9 +25,9 @@ from torch.utils._pytree import tree_map
 
 import cineseg
 from cineseg.models import SHIPPED, find_bundle
-from cineseg.workflow.scoring import overlap
+from cineseg.workflow.scoring.overlap import overlap
 from data_prep.cine import Cine, Structure
-from data_prep.datasets import ALL_STRUCTURES, Annotation, find_labelled
+from data_prep.training.datasets import ALL_STRUCTURES, Annotation, find_labelled
 
 Lines = Iterator[tuple[str, object]]
 Labels = NDArray[np.uint8]

@@ -18,9 +18,9 @@ import numpy as np
 import psutil
 
 import cineseg
-from cineseg.cohort.job import Options
-from cineseg.cohort.pipeline import Segments, run_studies
-from cineseg.cohort.plan import plan
+from cineseg.studies.job import Options
+from cineseg.studies.pipeline import Segments, run_studies
+from cineseg.studies.plan import plan
 from data_prep.cine import Cine
 from data_prep.phantom import make_phantom
 from data_prep.writers import write_cine

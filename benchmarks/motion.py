@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 import cineseg
-from cineseg.workflow.locator import anchor_frame
+from cineseg.inference.locate import anchor_frame
 from data_prep.cine import Cine, Structure
 
 SPAN = 5

@@ -42,8 +42,8 @@ def as_shipped(network: nn.Module, pixels: NDArray) -> NDArray[np.uint8]:
 
 def bare_runtimes(images: NDArray[np.float32]) -> dict[str, Callable[[], object]]:
     """Calls that put `images` `(image, 1, 256, 256)` through the zoo's network alone, in each faster runtime."""
-    from cineseg.workflow.openvino_runtime import openvino  # first, so that NNCF reports nothing either
-    from cineseg.workflow.precision import fast_dtype
+    from cineseg.inference.runtimes.openvino_runtime import openvino  # first, so that NNCF reports nothing either
+    from cineseg.inference.runtimes.precision import fast_dtype
 
     import nncf  # isort: skip
 

@@ -16,10 +16,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cineseg.inference.runtimes.openvino_runtime import openvino  # first, so that NNCF reports nothing either
+from cineseg.inference.runtimes.precision import fast_dtype
 from cineseg.models import SHIPPED, find_bundle
-from cineseg.workflow.openvino_runtime import openvino  # first, so that NNCF reports nothing either
 from cineseg.workflow.pipeline import Pipeline
-from cineseg.workflow.precision import fast_dtype
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import nncf

@@ -25,9 +25,9 @@ import peer
 import torch
 
 import cineseg
+from cineseg.inference.crop import Crop
 from cineseg.models import SHIPPED, find_bundle
 from data_prep.cine import Cine
-from data_prep.crop import Crop
 from data_prep.writers import write_cine
 
 LIVE_FRAMES = 400

@@ -22,7 +22,7 @@ from speed import WITH_PEAK
 import cineseg
 from cineseg.models import SHIPPED, find_bundle
 from data_prep.cine import Structure
-from data_prep.datasets import find_labelled
+from data_prep.training.datasets import find_labelled
 
 
 def config(model: str) -> str:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cineseg.inference.runtimes.graph_cache import weights_sha256
 from cineseg.models import find_bundle
-from cineseg.workflow.graph_cache import weights_sha256
 from cineseg.workflow.pipeline import Pipeline
 from cineseg.workflow.stream import Stream
 from data_prep.cine import Cine, Segmentation

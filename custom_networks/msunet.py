@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from custom_networks.convolution import ConvBlock, DoubleConv, PatchHead, PatchStem, UpBlock
-from custom_networks.decomposition import Decomposition, find_sources, project, to_patches
-from custom_networks.frames import check_size, to_images, to_sequence
-from custom_networks.selection import chosen, frames_or_all
-from custom_networks.settings import constructor_settings
-from custom_networks.tubes import Tube
+from custom_networks.blocks.convolution import ConvBlock, DoubleConv, PatchHead, PatchStem, UpBlock
+from custom_networks.blocks.frames import check_size, to_images, to_sequence
+from custom_networks.blocks.selection import chosen, frames_or_all
+from custom_networks.blocks.settings import constructor_settings
+from custom_networks.blocks.tubes import Tube
+from custom_networks.ica.decomposition import Decomposition, find_sources, project, to_patches
 
 
 class FinalEvaluator(nn.Module):

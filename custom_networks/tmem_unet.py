@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from custom_networks.backbone import PAPER_CHANNELS
-from custom_networks.settings import constructor_settings
-from custom_networks.temporal import TMEM
-from custom_networks.temporal_unet import TemporalUNet
+from custom_networks.blocks.backbone import PAPER_CHANNELS
+from custom_networks.blocks.settings import constructor_settings
+from custom_networks.blocks.temporal import TMEM
+from custom_networks.blocks.temporal_unet import TemporalUNet
 
 
 class TMEMUNet(TemporalUNet):
@@ -18,7 +18,7 @@ class TMEMUNet(TemporalUNet):
         channels: width of each level; the last is the bottleneck.
         temporal_levels: the levels above the bottleneck, from 0, that end in a `TMEM`.
         tam, mem: switch either half of the modules off, for the paper's ablations.
-        temporal_padding: "zeros" or "replicate"; see `custom_networks.temporal`.
+        temporal_padding: "zeros" or "replicate"; see `custom_networks.blocks.temporal`.
         patch_size: the network runs on patches of this many pixels a side, folded into channels.
     """
 

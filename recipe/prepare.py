@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Structure
-from data_prep.datasets import find_labelled
 from data_prep.readers import read_cine
+from data_prep.training.datasets import find_labelled
 
 FEATHER_PIXELS = 4
 SUNNYBROOK_SPACING_MM = (1.37, 1.37, 8.0)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cineseg import cli
-from cineseg.cohort import job
+from cineseg.studies import job
 from data_prep.cine import Segmentation
 
 

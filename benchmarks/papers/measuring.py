@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from benchmarks.papers.variants import Variant
 from cineseg import Segmenter
-from cineseg.workflow.runtime import Runtime
-from cineseg.workflow.scoring import distances, overlap
+from cineseg.inference.runtimes.torch_runtime import Runtime
+from cineseg.workflow.scoring.overlap import distances, overlap
 from data_prep.cine import Cine, CineError, Structure
-from data_prep.datasets import ALL_STRUCTURES, Annotation, find_labelled
 from data_prep.readers import read_cine
+from data_prep.training.datasets import ALL_STRUCTURES, Annotation, find_labelled
 
 TIMED_FRAMES, TIMED_SIZE, TIMINGS = 20, 160, 9
 

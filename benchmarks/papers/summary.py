@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.papers.published import Claim
-from cineseg.workflow.scoring import means
+from cineseg.workflow.scoring.overlap import means
 
 Figures = Mapping[str, Mapping[str, NDArray]]
 """For each variant, and each name in `figures`, a value for each seed."""

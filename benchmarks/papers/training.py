@@ -8,8 +8,8 @@ from typing import Any
 from monai.bundle import run
 
 from benchmarks.papers.variants import Variant
-from cineseg.workflow.trained_bundle import CHECKPOINT, WEIGHTS
-from data_prep.clips import TrainingClips
+from cineseg.workflow.bundle_files import CHECKPOINT, WEIGHTS
+from data_prep.training.clips import TrainingClips
 
 WINDOW_PIXELS = 96
 _read: dict[str, TrainingClips] = {}

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     load = segment.open_model(arguments.model)
     import numpy as np
 
-    from cineseg.cohort.job import Options
+    from cineseg.studies.job import Options
     from data_prep.cine import CineError
     from data_prep.phantom import Heart, make_phantom
     from data_prep.readers import read_cine

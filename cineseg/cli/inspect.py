@@ -23,7 +23,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cineseg.cohort.record import is_output
+    from cineseg.studies.record import is_output
     from data_prep.cine import CineError
     from data_prep.readers import find_studies
 

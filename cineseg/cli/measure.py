@@ -54,8 +54,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cineseg.cohort.table import write_cohort
     from cineseg.measures import summary
+    from cineseg.studies.table import write_cohort
     from data_prep.cine import CineError
 
     jobs, cohorts = _plan(arguments)
@@ -75,10 +75,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[str, Callable[[], "Measures"]]], set[Path]]:
     """Each study's name and its work, and the cohorts whose tables that changes."""
-    from cineseg.cohort.plan import plan
-    from cineseg.cohort.record import SEGMENTATION
-    from cineseg.cohort.remeasure import measure_file, remeasure, study_folder
-    from cineseg.cohort.table import TABLE, records_in
+    from cineseg.studies.plan import plan
+    from cineseg.studies.record import SEGMENTATION
+    from cineseg.studies.remeasure import measure_file, remeasure, study_folder
+    from cineseg.studies.table import TABLE, records_in
     from data_prep.readers import find_studies
 
     ours, files = {}, []

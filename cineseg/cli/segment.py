@@ -15,8 +15,8 @@ from cineseg.cli.extras import require_extra
 from cineseg.cli.terminal import counted, printable
 
 if TYPE_CHECKING:
-    from cineseg.cohort.job import Options, Outcome
-    from cineseg.cohort.pipeline import Segments
+    from cineseg.studies.job import Options, Outcome
+    from cineseg.studies.pipeline import Segments
 
 FORMATS = ("seg-nrrd", "dicom-seg", "image")
 SPACING_RANGE_MM = (0.05, 50.0)
@@ -96,7 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
     if "dicom-seg" in arguments.format:
         require_extra("DICOM SEG", "dicom-seg", "highdicom")
     load = open_model(arguments.model)
-    from cineseg.cohort.job import Options
+    from cineseg.studies.job import Options
 
     spacing_mm = tuple(arguments.spacing) if arguments.spacing else None
     options = Options(arguments.out, arguments.format, arguments.series, spacing_mm)
@@ -108,10 +108,10 @@ def segment_cohort(
 ) -> int:
     from tqdm import tqdm
 
-    from cineseg.cohort.pipeline import run_studies
-    from cineseg.cohort.plan import plan
-    from cineseg.cohort.ranks import Ranks
-    from cineseg.cohort.table import INDEX, TABLE, write_cohort
+    from cineseg.studies.pipeline import run_studies
+    from cineseg.studies.plan import plan
+    from cineseg.studies.ranks import Ranks
+    from cineseg.studies.table import INDEX, TABLE, write_cohort
 
     out, label_files = options.out, list[Path]()
     tally: Counter[str] = Counter()

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cineseg.export.networks import OPSET, size_multiple
+from cineseg.workflow.bundle_files import CARD, CARD_MARK, has_users_card
 from cineseg.workflow.pipeline import Pipeline
-from cineseg.workflow.trained_bundle import CARD, CARD_MARK, has_users_card
 
 NOTES = CARD.with_name("author_notes.md")
 FIGURES = {

@@ -11,7 +11,7 @@ from typing import Any
 
 from cineseg.export.configs import read_json
 from cineseg.models import SHIPPED, find_bundle
-from cineseg.workflow.trained_bundle import ABOUT_THE_WEIGHTS, WEIGHTS
+from cineseg.workflow.bundle_files import ABOUT_THE_WEIGHTS, WEIGHTS
 from data_prep.cine import CineError
 
 NOT_STATED = "Not stated"

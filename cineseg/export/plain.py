@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cineseg.export.destination import new_outputs
-from cineseg.workflow.trained_bundle import CODE, COPIED, WEIGHTS, copy_parts
+from cineseg.workflow.bundle_files import CODE, COPIED, WEIGHTS, copy_parts
 
 
 def copy_bundle(source: Path, out: Path) -> Path:

@@ -12,8 +12,8 @@ from cineseg.export.configs import read_json
 from cineseg.export.destination import new_outputs
 from cineseg.export.networks import size_multiple, write_onnx, write_torchscript
 from cineseg.export.requirements import LISTED, pinned_versions, requirements_text
+from cineseg.workflow.bundle_files import CHECKPOINT, COPIED, WEIGHTS, copy_parts
 from cineseg.workflow.pipeline import Pipeline
-from cineseg.workflow.trained_bundle import CHECKPOINT, COPIED, WEIGHTS, copy_parts
 from data_prep.cine import CineError
 
 METADATA = Path("configs", "metadata.json")

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from cineseg.cohort.ids import MAX_NAME_BYTES, UNFIT_FOR_A_FOLDER
-from cineseg.cohort.record import cine_digest, input_digest, is_output
 from cineseg.label.conversion import FACTS, load_converted, save_converted
 from cineseg.label.folder import AppFolder, read_json, write_json
+from cineseg.studies.ids import MAX_NAME_BYTES, UNFIT_FOR_A_FOLDER
+from cineseg.studies.record import cine_digest, input_digest, is_output
 from data_prep.cine import Cine, CineError
 from data_prep.readers import Study, find_studies, read_cine
 from data_prep.readers.image_files import SUFFIX

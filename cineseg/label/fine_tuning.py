@@ -15,9 +15,9 @@ from typing import Any
 from cineseg.label.folder import write_json
 from cineseg.label.served import STATS, ServedModel
 from cineseg.label.store import LabelStore
-from cineseg.workflow.trained_bundle import WEIGHTS
+from cineseg.workflow.bundle_files import WEIGHTS
 from data_prep.cine import CineError
-from data_prep.datasets.layouts import patient_of
+from data_prep.training.datasets.layouts import patient_of
 
 DEFAULTS = {"max_epochs": 4, "steps_per_epoch": 50, "batch_size": 12, "learning_rate": 0.0005}
 FOLDS = 5

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Cine, CineError, Structure
-from data_prep.datasets.truth import ventricles_are_swapped
 from data_prep.readers.image_files import is_image_file, read_image_file
+from data_prep.training.datasets.truth import ventricles_are_swapped
 from data_prep.writers.nifti import as_stored, stored_affine
 from data_prep.writers.structures import LOOKS
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cineseg.cohort.record import digest
 from cineseg.label.catalogue import Entry
 from cineseg.label.folder import read_json, write_json
 from cineseg.label.served import ServedModel
+from cineseg.studies.record import digest
 from data_prep.cine import Cine, Segmentation
-from data_prep.datasets import ALL_STRUCTURES
+from data_prep.training.datasets import ALL_STRUCTURES
 
 
 def frame_uncertainty(cine: Cine, segment: Callable[[Cine], Segmentation]) -> list[float]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cineseg.measures import limits
 from cineseg.measures.sections import Sections
-from cineseg.workflow.function import ejection_fraction_percent
+from cineseg.measures.volumetry import ejection_fraction_percent
 from data_prep.cine import Cine, CineError, Flag, Structure
 
 MIN_CURVE_FRAMES = 10  # fewer cannot follow ejection, which takes about a third of the beat

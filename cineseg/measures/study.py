@@ -11,8 +11,8 @@ from cineseg.measures.quality import jump_flag, quality_flags
 from cineseg.measures.result import LeftVentricle, Measures, Ventricle
 from cineseg.measures.sections import Sections, sections_of
 from cineseg.measures.view import view_flag
+from cineseg.measures.volumetry import ejection_fraction_percent, myocardial_mass_g
 from cineseg.measures.wall import measure_wall
-from cineseg.workflow.function import ejection_fraction_percent, myocardial_mass_g
 from data_prep.cine import CineError, Flag, Segmentation, Structure
 
 HEIGHT_RANGE_CM = (30.0, 260.0)

@@ -12,11 +12,11 @@ from monai.inferers import Inferer
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cineseg.workflow.graph_cache import weights_sha256
-from cineseg.workflow.locator import anchor_frame, heart_box, spread
-from cineseg.workflow.runtime import Runtime
+from cineseg.inference.crop import Box, Crop, Cropper
+from cineseg.inference.locate import anchor_frame, heart_box, spread
+from cineseg.inference.runtimes.graph_cache import weights_sha256
+from cineseg.inference.runtimes.torch_runtime import Runtime
 from data_prep.cine import CineError
-from data_prep.crop import Box, Crop, Cropper
 
 FIELD_OF_VIEW_MM = (20, 1200)
 
@@ -88,7 +88,7 @@ class CineInferer(Inferer):
         if self.bound is None or self._key != key:
             kind = Runtime
             if self.runtime == "openvino" or (self.runtime == "auto" and device.type == "cpu"):
-                from cineseg.workflow.openvino_runtime import OpenVINORuntime
+                from cineseg.inference.runtimes.openvino_runtime import OpenVINORuntime
 
                 kind = OpenVINORuntime if OpenVINORuntime.is_usable() else Runtime
             self._key, self.bound = key, kind(network, self.transforms, self.precision)

@@ -7,9 +7,9 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from cineseg.workflow.bundle import root_cause
+from cineseg.workflow.bundle_files import load_weights
 from cineseg.workflow.evaluation import to_segmentation
-from cineseg.workflow.trained_bundle import load_weights
+from cineseg.workflow.settings import root_cause
 from data_prep.cine import Cine, CineError, Segmentation
 
 

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
+from cineseg.inference.crop import Crop, Cropper
+from cineseg.inference.locate import heart_box
 from cineseg.workflow.inferer import CineInferer
-from cineseg.workflow.locator import heart_box
 from data_prep.cine import CineError
-from data_prep.crop import Crop, Cropper
 
 # In real cines, frames of one plane correlate above this even with noise, and neighbouring slices below it.
 SAME_PLANE_CORRELATION = 0.93

@@ -16,8 +16,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import cineseg
 from cineseg.cli import main
 from cineseg.models import find_bundle
-from cineseg.workflow.bundle import root_cause
-from cineseg.workflow.training import Progress
+from cineseg.workflow.settings import root_cause
+from cineseg.workflow.training.handlers import Progress
 from data_prep.phantom import make_phantom
 from tests.datasets import dice, write_patient
 

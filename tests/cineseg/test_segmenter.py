@@ -11,11 +11,11 @@ import pytest
 import torch
 
 import cineseg
+from cineseg.inference.crop import Crop, Extent
 from cineseg.models import SHIPPED, find_bundle
-from cineseg.workflow.scoring import MeanDice
-from data_prep.crop import Crop, Extent
-from data_prep.datasets import find_labelled
+from cineseg.workflow.scoring.overlap import MeanDice
 from data_prep.phantom import make_phantom
+from data_prep.training.datasets import find_labelled
 from tests.datasets import dice
 
 SMALL = {"shape": (200, 220, 4, 6), "spacing_mm": (1.7, 1.6, 18)}

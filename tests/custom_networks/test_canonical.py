@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from custom_networks.canonical import (
+from custom_networks.blocks.canonical import (
     CanonicalForm,
     StatisticalBatchNorm,
     StatisticalConv,

@@ -17,9 +17,9 @@ from custom_networks import (
     UNet2D,
     UNet3D,
 )
-from custom_networks.recurrent_unet import ConvGRU
-from custom_networks.s3d_unet import SeparableConv3d
-from custom_networks.unet3d import DoubleConv3d, MaxPool3d
+from custom_networks.baselines.recurrent_unet import ConvGRU
+from custom_networks.baselines.s3d_unet import SeparableConv3d
+from custom_networks.baselines.unet3d import DoubleConv3d, MaxPool3d
 
 SMALL = {"channels": (4, 8, 8, 8), "patch_size": 2}
 # Each with the frames of eight whose logits depend on frame 5.

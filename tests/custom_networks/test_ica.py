@@ -4,7 +4,7 @@ import torch
 from sklearn.decomposition import FastICA as ScikitICA
 
 from custom_networks import FastICA, FastICAd
-from custom_networks.ica import fast_ica, whiten
+from custom_networks.ica.sources import fast_ica, whiten
 from data_prep.readers import read_cine
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from cineseg import cli
 from cineseg.cli.segment import segment_cohort
-from cineseg.cohort.job import Options
+from cineseg.studies.job import Options
 from data_prep.cine import Flag
 from data_prep.phantom import make_phantom
 from data_prep.writers import write_cine, write_segmentation

@@ -5,7 +5,7 @@ import pytest
 from cineseg.export import zoo
 from cineseg.export.zoo import export_bundle
 from cineseg.models import find_bundle
-from cineseg.workflow.scoring import summarise
+from cineseg.workflow.scoring.overlap import summarise
 from data_prep.cine import CineError
 
 UNMARKED_SHIPPED_CARD = "| Data | 80 ACDC patients |\n| Performance | See `docs/results.md` in cineseg |\n"

@@ -23,9 +23,9 @@ import requests
 import SimpleITK as sitk
 
 from cineseg.cli import main
-from cineseg.cohort.record import file_digest
 from cineseg.label.environment import DEFAULT_FOLDER, find_python, part_of
 from cineseg.models import SHIPPED, find_bundle
+from cineseg.studies.record import file_digest
 from data_prep.phantom import make_phantom
 from data_prep.writers import write_cine
 from tests import scanner

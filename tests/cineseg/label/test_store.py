@@ -3,8 +3,8 @@ import pytest
 
 from cineseg.label.store import FINAL, LabelStore
 from data_prep.cine import CineError
-from data_prep.datasets import find_labelled
 from data_prep.readers import read_cine
+from data_prep.training.datasets import find_labelled
 from data_prep.writers import write_cine
 from tests.scanner import small_phantom
 

@@ -1,0 +1,1 @@
+"""Turns the network's labels into anatomically valid ones."""

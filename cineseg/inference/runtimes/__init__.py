@@ -1,0 +1,1 @@
+"""Running a network on cropped clips, in torch or OpenVINO."""

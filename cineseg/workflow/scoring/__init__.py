@@ -1,0 +1,1 @@
+"""Scores against reference labels: overlap, distances, and agreement of heart function."""

@@ -1,0 +1,48 @@
+"""MSUNet without the statistical path: ordinary layers of the same widths encode every frame."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from custom_networks.blocks.convolution import DoubleConv, PatchStem
+from custom_networks.blocks.frames import check_size, to_images, to_sequence
+from custom_networks.blocks.selection import chosen
+from custom_networks.blocks.tubes import UpTube
+from custom_networks.ica.decomposition import Decomposition
+from custom_networks.msunet import MSUNet
+
+
+class _OrdinaryTube(nn.Module):
+    """Built as `Tube` is. It reads the pixels of each patch, so it has no use for `components` and `span`."""
+
+    def __init__(
+        self, in_channels: int, out_channels: int, channels: Sequence[int], patch_size: int, components: int, span: int
+    ) -> None:
+        super().__init__()
+        self.stem = PatchStem(patch_size)
+        *outer, centre = pairwise([in_channels * patch_size**2, *channels])
+        self.down = nn.ModuleList(DoubleConv(narrow, wide, stride=2) for narrow, wide in outer)
+        self.down.append(nn.Sequential(nn.MaxPool2d(2), DoubleConv(*centre)))
+        self.up = UpTube(channels, out_channels, zoom=patch_size // 2)
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.stem(images)
+        levels: list[Tensor] = []
+        for block in self.down:
+            features = block(features)
+            levels.append(features)
+        return self.up(levels)
+
+
+class OrdinaryMSUNet(MSUNet):
+    """Segments each frame on its own. It takes `MSUNet`'s arguments so that it fits the same bundle."""
+
+    _tube = _OrdinaryTube
+
+    def forward(
+        self, image: Tensor, frames: Tensor | None = None, image_forms: list[Decomposition] | None = None
+    ) -> Tensor:
+        check_size(image, self.size_multiple)
+        images = chosen(to_images(image), frames, image.shape[4])
+        return to_sequence(self.evaluator(images, [tube(images) for tube in self.tubes]), image.shape[0])

@@ -1,0 +1,32 @@
+"""MSUNet as its paper draws it: the final evaluator reads the tubes and nothing else."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from custom_networks.blocks.convolution import ConvBlock, DoubleConv, PatchHead
+from custom_networks.msunet import MSUNet
+
+
+class _TubesEvaluator(nn.Module):
+    """Built and called as `FinalEvaluator` is, but it never looks at the images."""
+
+    def __init__(self, in_channels: int, out_channels: int, tube_channels: int, channels: Sequence[int]) -> None:
+        super().__init__()
+        fine, coarse = channels
+        self.layers = nn.Sequential(
+            DoubleConv(tube_channels, coarse),
+            nn.ConvTranspose2d(coarse, fine, 2, stride=2),
+            ConvBlock(fine, fine),
+            PatchHead(fine, out_channels, 2, kernel_size=3),
+        )
+
+    def forward(self, images: Tensor, scales: list[Tensor]) -> Tensor:
+        return self.layers(torch.cat(scales, dim=1))
+
+
+class TubesOnlyMSUNet(MSUNet):
+    """An `MSUNet` that knows a frame only through its snippet's canonical forms."""
+
+    _evaluator = _TubesEvaluator

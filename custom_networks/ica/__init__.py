@@ -1,0 +1,1 @@
+"""How MSUNet describes a snippet: its sources, its canonical forms, and both as a MONAI transform."""

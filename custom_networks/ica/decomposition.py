@@ -1,0 +1,68 @@
+"""Turns the n x n x span patches of a sequence into canonical forms, and back."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from custom_networks.blocks.frames import flat_index
+from custom_networks.ica.sources import principal_sources
+
+
+class Decomposition(NamedTuple):
+    """A sequence as canonical forms of one patch size n, with d sources for each snippet."""
+
+    coefficients: Tensor
+    """`(batch, snippet, d + 2, channel, x / n, y / n)`: `a0`, each `a_k`, and `a_r` squared."""
+    sources: Tensor
+    """`(batch, time, d, n, n)`: the value of its snippet's sources at each frame and place in the patch."""
+
+
+def to_patches(image: Tensor, size: int, span: int) -> Tensor:
+    """`(batch * snippet, sample, patch)`, samples frame by frame. The last frame fills up the last snippet."""
+    batch, channels, x, y, length = image.shape
+    order = torch.arange((length + span - 1) // span * span, device=image.device).clamp(max=length - 1)
+    frames = (
+        image.permute(0, 4, 1, 2, 3)
+        .reshape(batch * length, -1)
+        .index_select(0, flat_index(order.expand(batch, -1), length))
+    )
+    grid = frames.reshape(-1, channels * x // size, size, y // size, size)
+    return grid.permute(0, 2, 4, 1, 3).reshape(-1, span * size * size, channels * x * y // (size * size))
+
+
+def find_sources(patches: Tensor, components: int, span: int, motion_gain: float) -> Tensor:
+    """Whitened sources `(batch * snippet, d, sample)`, found with each patch's change over time amplified.
+
+    Motion holds a few percent of a cine's variance, so without the gain the sources describe only edges.
+    """
+    samples = patches.shape[1]
+    over_time = torch.eye(samples // span, dtype=patches.dtype, device=patches.device).repeat(span, span) / span
+    amplify = (
+        motion_gain * torch.eye(samples, dtype=patches.dtype, device=patches.device) + (1 - motion_gain) * over_time
+    )
+    return principal_sources(amplify @ (patches @ patches.transpose(1, 2)) @ amplify, components)
+
+
+def project(image: Tensor, patches: Tensor, sources: Tensor, size: int) -> Decomposition:
+    """The canonical forms of `image`'s `patches` over white `sources`."""
+    batch, channels, x, y, length = image.shape
+    _, components, samples = sources.shape
+    span = samples // (size * size)
+    linear = torch.cat([torch.ones_like(sources[:, :1]), sources], dim=1) / samples @ patches
+    residual = (patches * patches).mean(1, keepdim=True) - (linear * linear).sum(1, keepdim=True)
+    coefficients = torch.cat([linear, functional.relu(residual)], dim=1)
+    by_frame = sources.reshape(-1, components, span, size, size).transpose(1, 2)
+    return Decomposition(
+        coefficients.reshape(batch, -1, components + 2, channels, x // size, y // size),
+        by_frame.reshape(batch, -1, components, size, size)[:, :length],
+    )
+
+
+def reconstruct(decomposition: Decomposition, span: int) -> Tensor:
+    """The sequence `(batch, channel, x, y, time)` that the forms describe, without their residual."""
+    coefficients, sources = decomposition
+    by_frame = coefficients[:, torch.arange(sources.shape[1], device=sources.device) // span, :-1]
+    with_constant = torch.cat([torch.ones_like(sources[:, :, :1]), sources], dim=2)
+    return torch.einsum("btkcxy,btkij->bcxiyjt", by_frame, with_constant).flatten(4, 5).flatten(2, 3)

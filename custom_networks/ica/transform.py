@@ -1,0 +1,79 @@
+"""FastICA as a MONAI transform: a sequence in, MSUNet's canonical forms out."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import torch
+from monai.config import KeysCollection, NdarrayOrTensor
+from monai.transforms import InvertibleTransform, MapTransform
+from monai.utils import convert_to_tensor
+from torch import Tensor
+
+from custom_networks.ica.decomposition import Decomposition, find_sources, project, reconstruct, to_patches
+from custom_networks.ica.sources import unmixing_rotation
+
+
+class FastICA(InvertibleTransform):
+    """Decomposes `(channel, x, y, time)`, or a batch of such, into one `Decomposition` for each patch size.
+
+    Args:
+        patch_sizes, components, span, motion_gain: as for `MSUNet`, which they must match.
+        rotate: also rotate the whitened sources to independence. MSUNet's output is the same either way, because
+            its layers commute with the rotation and mixing undoes it.
+    """
+
+    def __init__(
+        self,
+        patch_sizes: Sequence[int] = (2, 4),
+        components: int = 2,
+        span: int = 5,
+        motion_gain: float = 6.0,
+        rotate: bool = False,
+    ) -> None:
+        if not 0 < components < min(patch_sizes) ** 2 * span:
+            raise ValueError(f"components must be from 1 to {min(patch_sizes) ** 2 * span - 1}, got {components}")
+        self.patch_sizes, self.components, self.span = patch_sizes, components, span
+        self.motion_gain, self.rotate = motion_gain, rotate
+
+    def __call__(self, data: NdarrayOrTensor) -> list[Decomposition]:
+        image = convert_to_tensor(data, dtype=torch.float32, track_meta=False)
+        if image.ndim == 4:
+            return [Decomposition(coefficients[0], sources[0]) for coefficients, sources in self(image[None])]
+        return [self._decompose(image, size) for size in self.patch_sizes]
+
+    def _decompose(self, image: Tensor, size: int) -> Decomposition:
+        patches = to_patches(image, size, self.span)
+        sources = find_sources(patches, self.components, self.span, self.motion_gain)
+        return project(image, patches, unmixing_rotation(sources) @ sources if self.rotate else sources, size)
+
+    def inverse(self, data: Sequence[Decomposition]) -> Tensor:
+        """The sequence without what the residual term stands for, averaged over the patch sizes."""
+        if data[0].sources.ndim == 4:
+            return self.inverse([Decomposition(coefficients[None], sources[None]) for coefficients, sources in data])[0]
+        return torch.stack([reconstruct(scale, self.span) for scale in data]).mean(0)
+
+
+class FastICAd(MapTransform, InvertibleTransform):
+    """Dictionary form of `FastICA`. It adds `<key>_forms` and keeps the image, which MSUNet reads too."""
+
+    def __init__(
+        self,
+        keys: KeysCollection,
+        patch_sizes: Sequence[int] = (2, 4),
+        components: int = 2,
+        span: int = 5,
+        motion_gain: float = 6.0,
+        rotate: bool = False,
+    ) -> None:
+        MapTransform.__init__(self, keys)
+        self.ica = FastICA(patch_sizes, components, span, motion_gain, rotate)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        return {**data, **{f"{key}_forms": self.ica(data[key]) for key in self.keys}}
+
+    def inverse(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        """Replaces each image by what its forms describe."""
+        restored = dict(data)
+        for key in self.keys:
+            restored[key] = self.ica.inverse(restored.pop(f"{key}_forms"))
+        return restored

@@ -1,0 +1,1 @@
+"""What training reads: labelled data sets, clips drawn from them, and their augmentation."""

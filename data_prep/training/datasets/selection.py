@@ -1,0 +1,78 @@
+"""Chooses the patients of data sets, and splits them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from data_prep.cine import CineError
+from data_prep.readers import read_cine
+from data_prep.training.datasets.layouts import in_any_layout
+from data_prep.training.datasets.truth import LabelRules
+
+Items = list[dict[str, Any]]
+
+
+def find_labelled(
+    dataset_dir: str | Path | Sequence[str],
+    patients: str = "",
+    stills: bool = False,
+    label_ids: Sequence[int] | None = None,
+    sparse_slices: bool | None = None,
+) -> Items:
+    """An item `{"image": path, "truth": Truth}` for each labelled image in one or more folders or datalists.
+
+    `patients` is a regular expression searched for in patients' names. `stills` passes over ACDC's 4D
+    files. The rest is as in `LabelRules`.
+    """
+    if not dataset_dir:
+        return []
+    items, rules = [], LabelRules(label_ids, sparse_slices)
+    for root in map(Path, [dataset_dir] if isinstance(dataset_dir, str | Path) else dataset_dir):
+        if not (pairs := list(in_any_layout(root.expanduser(), rules, stills))):
+            raise CineError(f"{root}: no labels, such as NAME_gt.nii.gz or a labels folder. Check --dataset_dir.")
+        for image, truth in pairs:
+            if re.search(str(patients), truth.patient):
+                items.append({"image": image, "truth": truth})
+    if not items:
+        raise CineError(f"{dataset_dir}: no labelled patient matches {patients!r}.")
+    return items
+
+
+def check_labelled(items: Items) -> None:
+    """Reads every item, so that a bad one stops a run before its hours are spent."""
+    for item in items:
+        item["truth"].read(read_cine(item["image"]))
+
+
+def split_by_patient(
+    items: Items, validation: str | None = None, folds: int = 5, fold: int = 5, exclude: str | None = None
+) -> dict[str, Items]:
+    """Items for "training" and "validation".
+
+    Validation takes the patients in whose name the regular expression is found. Without one, patients are dealt in
+    order of name into `folds`, and it takes number `fold`: by default, ACDC's patients whose number divides by 5.
+    Patients in whose name `exclude` is found are dropped after that, so that the others keep their side.
+    One fold holds nobody out.
+    """
+    if not 1 <= fold <= folds:
+        raise CineError(f"--fold must be from 1 to --folds, which is {folds}, but is {fold}.")
+    names = sorted({item["truth"].patient for item in items})
+    train_on_all = validation is None and folds == 1
+    if validation is None:
+        held_out = set() if train_on_all else set(names[fold - 1 :: folds] or names[-1:])
+    else:
+        held_out = {name for name in names if re.search(str(validation), name)}
+    if exclude:
+        names = [name for name in names if not re.search(str(exclude), name)]
+        held_out.intersection_update(names)
+    training = set(names) - held_out
+    if items and not (training and (held_out or train_on_all)):
+        raise CineError(
+            f"Validation would take {len(held_out)} of {len(names)} patients, but each side needs at least one. "
+            "Add patients, change --validation_patients, or hold nobody out with --folds 1."
+        )
+    return {
+        "training": [item for item in items if item["truth"].patient in training],
+        "validation": [item for item in items if item["truth"].patient in held_out],
+    }

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from cineseg.workflow.scoring.overlap import MeanDice, distances, overlap
+from data_prep.readers import read_cine
+from data_prep.training.datasets import find_labelled
+from tests.datasets import write_patient
+
+
+def test_a_shifted_cube_has_known_scores_in_millimetres():
+    expert = np.zeros((20, 20, 8), bool)
+    expert[5:15, 5:15, 2:6] = True
+    predicted = np.roll(expert, 1, axis=2)
+    assert overlap(predicted, expert) == pytest.approx({"dice": 0.75, "jaccard": 0.6})
+    assert distances(predicted, expert, (1.5, 1.5, 8)) == pytest.approx({"hausdorff_mm": 8, "hd95_mm": 8})
+
+
+def test_a_missed_structure_counts_against_the_score(tmp_path):
+    write_patient(tmp_path, "patient001", sequence=False)
+    metric = MeanDice(str(tmp_path / "scores"))
+    for item in find_labelled(tmp_path):
+        cine = read_cine(item["image"])
+        labels = item["truth"].read(cine)[0].labels
+        metric.update({"cine": cine, "truth": item["truth"], "pred": (labels * (labels > 1))[None, ..., None]})
+    assert metric.compute() == pytest.approx(2 / 3)
+    diagonal_mm = np.linalg.norm(np.multiply(labels.shape, cine.spacing_mm))
+    assert f"patient001,ED,rv,0.0,0.0,{diagonal_mm}" in (tmp_path / "scores/scores.csv").read_text()

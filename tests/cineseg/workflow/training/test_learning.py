@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from ignite.engine import Engine
+from monai.losses import DiceCELoss
+
+from cineseg.workflow.training.handlers import Progress
+from cineseg.workflow.training.loss import PartialDiceCELoss
+from cineseg.workflow.training.optimiser import orthogonalise
+from data_prep.cine import CineError, Structure
+from data_prep.training.clips import allowed_classes
+from data_prep.training.datasets import ALL_STRUCTURES
+
+
+def allowed(labels, structures):
+    return torch.from_numpy(allowed_classes(labels, structures) > 0).movedim(-1, 1)
+
+
+def test_with_full_labels_the_loss_is_monais():
+    labels = np.random.default_rng(0).integers(4, size=(3, 8, 8, 1))
+    logits = torch.randn(3, 4, 8, 8, 1, generator=torch.Generator().manual_seed(0))
+    monai = DiceCELoss(include_background=False, to_onehot_y=True, softmax=True, batch=True, smooth_nr=1, smooth_dr=1)
+    expected = monai(logits, torch.from_numpy(labels)[:, None])
+    torch.testing.assert_close(PartialDiceCELoss()(logits, allowed(labels, ALL_STRUCTURES)), expected)
+
+
+def test_an_unlabelled_structure_is_not_taught_as_background():
+    whole = np.random.default_rng(0).integers(4, size=(3, 8, 8, 1))
+    logits = 50.0 * allowed(whole, ALL_STRUCTURES)
+    only_lv = whole * (whole == Structure.LV)
+    assert PartialDiceCELoss()(logits, allowed(only_lv, [Structure.LV])) == pytest.approx(0, abs=1e-4)
+    assert PartialDiceCELoss()(logits, allowed(only_lv, ALL_STRUCTURES)) > 1
+
+
+@pytest.mark.parametrize("shape", [(16, 144), (64, 9)])
+def test_updates_have_singular_values_near_one(shape):
+    values = torch.linalg.svdvals(orthogonalise(torch.randn(shape, generator=torch.Generator().manual_seed(0))).float())
+    assert 0.6 < values.min() <= values.max() < 1.25
+
+
+def test_a_run_that_diverges_stops_before_its_epoch_ends():
+    engine = Engine(lambda _, loss: {"loss": torch.tensor(loss)})
+    Progress().attach(engine)
+    with pytest.raises(CineError, match=r"nan at step 2.*--learning_rate"):
+        engine.run([1.0, np.nan, 1.0])
