@@ -1,13 +1,15 @@
-"""A cine, its segmentation, and the flags that travel with them."""
+"""A cine and its segmentation."""
 
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from data_prep.flags import Flag
 
 
 class CineError(ValueError):
@@ -21,17 +23,6 @@ class Structure(IntEnum):
     RV = 1
     MYOCARDIUM = 2
     LV = 3
-
-
-@dataclass(frozen=True)
-class Flag:
-    """Something to know before trusting a result. `slice` and `frame` count from 0."""
-
-    code: str
-    severity: Literal["note", "warning"]
-    message: str
-    slice: int | None = None
-    frame: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
