@@ -42,8 +42,10 @@ def as_shipped(network: nn.Module, pixels: NDArray) -> NDArray[np.uint8]:
 
 def bare_runtimes(images: NDArray[np.float32]) -> dict[str, Callable[[], object]]:
     """Calls that put `images` `(image, 1, 256, 256)` through the zoo's network alone, in each faster runtime."""
-    from cineseg.inference.runtimes.openvino_runtime import openvino  # first, so that NNCF reports nothing either
+    from cineseg.inference.process import import_openvino
     from cineseg.inference.runtimes.precision import fast_dtype
+
+    openvino = import_openvino()  # first, so that NNCF reports nothing either
 
     import nncf  # isort: skip
 

@@ -6,7 +6,6 @@ To act as a CPU with only AVX2, set ONEDNN_MAX_CPU_ISA=AVX2 and ATEN_CPU_CAPABIL
 """
 
 import io
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,20 +15,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cineseg.inference.runtimes.openvino_runtime import openvino  # first, so that NNCF reports nothing either
+from cineseg.inference.process import import_onnxruntime, import_openvino
 from cineseg.inference.runtimes.precision import fast_dtype
 from cineseg.models import SHIPPED, find_bundle
 from cineseg.workflow.pipeline import Pipeline
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import nncf
-import onnxruntime
 
 FRAMES = 20
 
 
 def candidates(network: nn.Module, clip: Tensor) -> Iterator[tuple[str, Callable[[], object]]]:
-    core = openvino.Core()
+    core = import_openvino().Core()
+    onnxruntime = import_onnxruntime()
+    import nncf  # after those, so that it reports nothing either
+
     has_bfloat16 = fast_dtype(clip.device) == torch.bfloat16
     yield "torch float32", partial(network, clip)
     yield (

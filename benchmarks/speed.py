@@ -25,6 +25,7 @@ import peer
 import torch
 
 import cineseg
+from cineseg.inference import segment
 from cineseg.inference.crop import Crop
 from cineseg.models import SHIPPED, find_bundle
 from data_prep.cine import Cine
@@ -100,8 +101,8 @@ def stages(cine: Cine, segmenter: cineseg.Segmenter) -> dict[str, float]:
         return wrapper
 
     parts = {
-        "locate": (pipeline.inferer, "locate"),
-        "resample": (Crop, "cut"),
+        "locate": (segment, "locate_heart"),
+        "resample": (Crop, "resample"),
         "transforms": (runtime, "transforms"),
         "network": (runtime, "label"),
         "clean-up": (pipeline, "postprocessing"),

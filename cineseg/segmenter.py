@@ -9,8 +9,8 @@ from typing import Any
 
 from cineseg.inference.runtimes.graph_cache import weights_sha256
 from cineseg.models import find_bundle
+from cineseg.workflow.inferer import Stream
 from cineseg.workflow.pipeline import Pipeline
-from cineseg.workflow.stream import Stream
 from data_prep.cine import Cine, Segmentation
 
 
@@ -35,7 +35,7 @@ class Segmenter:
     def made_by(self) -> dict[str, str]:
         """The model's name, hashes of its weights and of its whole definition, the runtime and the precision."""
         runtime = self.pipeline.inferer.bound
-        return self._model | {"runtime": runtime.name, "precision": str(runtime.dtype).removeprefix("torch.")}
+        return self._model | {"runtime": runtime.name, "precision": runtime.precision}
 
     def segment(self, cine: Cine) -> Segmentation:
         """Labels for every slice and frame, on the cine's own grid; all background if there is no heart."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from benchmarks.papers.variants import Variant
 from cineseg import Segmenter
-from cineseg.inference.runtimes.torch_runtime import Runtime
+from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.workflow.scoring.overlap import distances, overlap
 from data_prep.cine import Cine, CineError, Structure
 from data_prep.readers import read_cine

@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cineseg.export.networks import OPSET, size_multiple
+from cineseg.export.networks import OPSET
+from cineseg.inference.runtimes.torch_runtime import size_multiple
 from cineseg.workflow.bundle_files import CARD, CARD_MARK, has_users_card
 from cineseg.workflow.pipeline import Pipeline
 

@@ -1,33 +1,26 @@
 """A network as TorchScript and ONNX, each checked against torch on shapes that it was not exported with."""
 
-import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 from monai.data import save_net_with_metadata
 from monai.networks import convert_to_onnx
 from torch import Tensor, nn
 
+from cineseg.inference.process import import_onnxruntime
+from cineseg.inference.runtimes.torch_runtime import size_multiple
 from data_prep.cine import CineError
-
-# ONNX Runtime reports usage over the network unless this is set before it is imported.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import onnx
-import onnxruntime
 
 OPSET = 17
 FREE_AXES = {0: "batch", 2: "x", 3: "y", 4: "time"}
 # As batch, x and y in units of the network's size multiple, and time. Eleven frames leave a snippet unfilled.
 TRACED_SHAPE, CHECKED_SHAPES = (2, 2, 3, 7), ((1, 4, 2, 1), (3, 3, 4, 11))
-# As a share of the largest logit. Rounding gives about 1e-6, and a frozen axis about 1.
+# As a fraction of the largest logit. Rounding gives about 1e-6, and a frozen axis about 1.
 TOLERANCE = 1e-3
-
-
-def size_multiple(network: nn.Module) -> int:
-    return getattr(network, "size_multiple", 16)
 
 
 def _noise(network: nn.Module, shape: tuple[int, int, int, int]) -> Tensor:
@@ -53,6 +46,7 @@ def write_torchscript(network: nn.Module, path: Path, metadata: dict[str, Any]) 
 
 
 def write_onnx(network: nn.Module, path: Path) -> None:
+    onnxruntime = import_onnxruntime()
     image, axes = _noise(network, TRACED_SHAPE), {"image": FREE_AXES, "pred": FREE_AXES}
     # The tracer warns of every size check; `_check` shows whether a size was frozen.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

@@ -10,8 +10,9 @@ from cineseg.export.claims import NOT_STATED, USERS_TO_STATE, read_scores, with_
 from cineseg.export.code import copy_code
 from cineseg.export.configs import read_json
 from cineseg.export.destination import new_outputs
-from cineseg.export.networks import size_multiple, write_onnx, write_torchscript
+from cineseg.export.networks import write_onnx, write_torchscript
 from cineseg.export.requirements import LISTED, pinned_versions, requirements_text
+from cineseg.inference.runtimes.torch_runtime import size_multiple
 from cineseg.workflow.bundle_files import CHECKPOINT, COPIED, WEIGHTS, copy_parts
 from cineseg.workflow.pipeline import Pipeline
 from data_prep.cine import CineError

@@ -1,7 +1,7 @@
-"""Windows on the native grid, and their resampling to a network's. Images are `(..., y, x)`, as they lie in memory."""
+"""Windows on the native grid, and their resampling to a network's."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,18 +9,27 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-# Plain interpolation skips pixels when it shrinks by more than this.
+from cineseg.inference.settings import InferenceSettings
+from data_prep.anatomy import FIELD_OF_VIEW_MM
+from data_prep.cine import CineError
+
+# Linear interpolation skips pixels when it shrinks by more than this.
 ALIASING_FACTOR = 2.3
+# A view of the whole image may leave out this much of each side.
 RIM_MM = 10.0
 # A contour that lies along a side for so few pixels only touches it.
-GRAZING_PIXELS = 3
+TOUCHING_PIXELS = 3
 
 
 class Extent(NamedTuple):
-    """A range of native pixels along one axis. It may reach beyond the image."""
+    """A range of pixels along one axis. It may reach beyond the image."""
 
     start: int
     stop: int
+
+    @property
+    def length(self) -> int:
+        return self.stop - self.start
 
 
 Box = tuple[Extent, Extent]
@@ -37,96 +46,138 @@ class Crop:
     @property
     def native_size(self) -> tuple[int, int]:
         rows, columns = self.box
-        return rows.stop - rows.start, columns.stop - columns.start
+        return rows.length, columns.length
 
     @property
     def in_image(self) -> tuple[slice, slice]:
         """The part of the image that the crop covers."""
         rows, columns = (
-            slice(max(start, 0), min(stop, n)) for (start, stop), n in zip(self.box, self.shape, strict=True)
+            slice(max(extent.start, 0), min(extent.stop, side))
+            for extent, side in zip(self.box, self.shape, strict=True)
         )
         return rows, columns
 
     @property
     def in_crop(self) -> tuple[slice, slice]:
         """The same part, counted from the box's corner."""
-        pairs = zip(self.in_image, self.box, strict=True)
-        rows, columns = (slice(part.start - start, part.stop - start) for part, (start, _) in pairs)
+        rows, columns = (
+            slice(part.start - extent.start, part.stop - extent.start)
+            for part, extent in zip(self.in_image, self.box, strict=True)
+        )
         return rows, columns
 
-    def cut(self, images: list[NDArray]) -> NDArray[np.float32]:
-        """Resamples images `(y, x)` to `(image, *size)`. The image's edge stands in for what lies beyond it."""
+    def resample(self, images: Sequence[NDArray]) -> NDArray[np.float32]:
+        """The box of each image `(y, x)`, as `(image, *size)`. The image's edge stands in for what lies beyond it."""
         inside = self.in_image
-        padding = [(part.start, n - part.stop) for part, n in zip(self.in_crop, self.native_size, strict=True)]
-        method = cv2.INTER_AREA if self.native_size[0] > ALIASING_FACTOR * self.size[0] else cv2.INTER_LINEAR
-        window = np.array([image[inside] for image in images], dtype=np.float32)
-        if window.shape[1:] != self.native_size:
-            window = np.pad(window, [(0, 0), *padding], mode="edge")
-        resampled = np.empty((len(images), *self.size), np.float32)
-        for image, target in zip(window, resampled, strict=True):
-            cv2.resize(image, self.size[::-1], target, interpolation=method)
+        windows = np.array([image[inside] for image in images], dtype=np.float32)
+        if windows.shape[1:] != self.native_size:
+            padding = [
+                (part.start, side - part.stop) for part, side in zip(self.in_crop, self.native_size, strict=True)
+            ]
+            windows = np.pad(windows, [(0, 0), *padding], mode="edge")
+
+        height, width = self.size
+        would_alias = self.native_size[0] > ALIASING_FACTOR * height
+        method = cv2.INTER_AREA if would_alias else cv2.INTER_LINEAR
+        resampled = np.empty((len(images), height, width), np.float32)
+        for window, target in zip(windows, resampled, strict=True):
+            cv2.resize(window, (width, height), target, interpolation=method)
         return resampled
 
     def to_native(self, box: Box) -> Box:
         """A box in the network's pixels, on the native grid."""
         zooms = np.divide(self.native_size, self.size)
         rows, columns = (
-            Extent(origin + math.floor(start * zoom), origin + math.ceil(stop * zoom))
-            for (start, stop), (origin, _), zoom in zip(box, self.box, zooms, strict=True)
+            Extent(own.start + math.floor(extent.start * zoom), own.start + math.ceil(extent.stop * zoom))
+            for extent, own, zoom in zip(box, self.box, zooms, strict=True)
         )
         return rows, columns
 
     def holds(self, box: Box, margins: Iterable[float]) -> bool:
         """Whether the crop covers a native box and margins in pixels, as far as the image has them."""
         return all(
-            own.start <= max(start - margin, 0) and min(stop + margin, length) <= own.stop
-            for own, (start, stop), margin, length in zip(self.box, box, margins, self.shape, strict=True)
+            own.start <= max(extent.start - margin, 0) and min(extent.stop + margin, side) <= own.stop
+            for own, extent, margin, side in zip(self.box, box, margins, self.shape, strict=True)
         )
 
     def cuts(self, labels: NDArray[np.uint8]) -> bool:
         """Whether labels `(..., y, x)` of `in_image` cross a side of the crop beyond which the image goes on."""
         rows, columns = self.box
+        height, width = self.shape
         sides = (
             (rows.start > 0, labels[..., 0, :]),
-            (rows.stop < self.shape[0], labels[..., -1, :]),
+            (rows.stop < height, labels[..., -1, :]),
             (columns.start > 0, labels[..., 0]),
-            (columns.stop < self.shape[1], labels[..., -1]),
+            (columns.stop < width, labels[..., -1]),
         )
-        return any(is_open and side.any() and (side > 0).sum(-1).max() > GRAZING_PIXELS for is_open, side in sides)
+        inner_sides = (side for image_goes_on, side in sides if image_goes_on)
+        return any(side.any() and np.count_nonzero(side, axis=-1).max() > TOUCHING_PIXELS for side in inner_sides)
 
 
 @dataclass(frozen=True)
 class Cropper:
-    """Makes crops of images of `shape` and `native_mm`, for a network that takes multiples of `size_multiple`."""
+    """Makes crops of images of `shape` and pixel size `native_mm`, with sides that are multiples of `size_multiple`."""
 
     shape: tuple[int, int]
     native_mm: tuple[float, float]
-    min_size: int
     size_multiple: int
-    max_zoom: float = 1.0
+    settings: InferenceSettings
 
-    def around(self, box: Box, spacing_mm: float, margin_mm: float = 0.0) -> Crop:
-        """The smallest crop that holds `box` and a margin, kept inside the image where it fits.
+    def __post_init__(self) -> None:
+        height_mm, width_mm = np.multiply(self.shape, self.native_mm)
+        if height_mm not in FIELD_OF_VIEW_MM or width_mm not in FIELD_OF_VIEW_MM:
+            raise CineError(
+                f"The images would be {width_mm:.4g} x {height_mm:.4g} mm, but a scan of a heart is "
+                f"{FIELD_OF_VIEW_MM} a side. Check the pixel spacing."
+            )
 
-        Its pixels measure `spacing_mm`, or up to `max_zoom` times that where this saves a step in size or gives up to
-        twice the margin.
+    def whole_image(self, spacing_mm: float) -> Crop:
+        """A view of the whole image. It leaves out a thin rim where that saves a step in size."""
+        height, width = self.shape
+        box = (Extent(0, height), Extent(0, width))
+        return self._fit(box, spacing_mm, least_margin_mm=-RIM_MM, wanted_margin_mm=-RIM_MM)
+
+    def around(self, heart: Box) -> Crop:
+        """The crop in which the network segments a heart."""
+        return self._with_margin(heart, self.settings.margin_mm)
+
+    def enlarged(self, crop: Crop) -> Crop:
+        """A crop that is larger on every side by the margin, and by one pixel at least."""
+        return self._with_margin(crop.box, max(self.settings.margin_mm, *self.native_mm))
+
+    def _with_margin(self, box: Box, margin_mm: float) -> Crop:
+        return self._fit(box, self.settings.spacing_mm, margin_mm, wanted_margin_mm=max(margin_mm, 2 * margin_mm))
+
+    def _fit(self, box: Box, spacing_mm: float, least_margin_mm: float, wanted_margin_mm: float) -> Crop:
+        """The smallest crop that holds `box` and the least margin.
+
+        Its pixels measure `spacing_mm`, or up to `max_zoom` times that where this saves a step in size or gives the
+        wanted margin.
         """
-        lengths = np.array([stop - start for start, stop in box])
-        needed_mm, wanted_mm = (
-            np.minimum(lengths * self.native_mm + 2 * room_mm, np.multiply(self.shape, self.native_mm))
-            for room_mm in (margin_mm, max(margin_mm, 2 * margin_mm))
-        )
-        least = np.maximum(needed_mm / (spacing_mm * self.max_zoom), self.min_size)
-        sizes = [math.ceil(side / self.size_multiple) * self.size_multiple for side in least]
-        spacing_mm = float(np.clip((wanted_mm / sizes).max(), spacing_mm, spacing_mm * self.max_zoom))
-        extents = []
-        for (start, stop), size, length, native_mm in zip(box, sizes, self.shape, self.native_mm, strict=True):
-            native = round(size * spacing_mm / native_mm)
-            spare = length - native
-            first = spare // 2 if spare < 0 else min(max((start + stop - native) // 2, 0), spare)
-            extents.append(Extent(first, first + native))
-        return Crop((extents[0], extents[1]), (sizes[0], sizes[1]), self.shape)
+        coarsest_mm = spacing_mm * self.settings.max_zoom
+        least_sizes = np.maximum(self._sides_mm(box, least_margin_mm) / coarsest_mm, self.settings.min_size)
+        height, width = (math.ceil(size / self.size_multiple) * self.size_multiple for size in least_sizes)
 
-    def whole(self, spacing_mm: float) -> Crop:
-        """A view of the image that may leave out a thin rim, where that saves a step in size."""
-        return self.around((Extent(0, self.shape[0]), Extent(0, self.shape[1])), spacing_mm, -RIM_MM)
+        wanted_spacing_mm = (self._sides_mm(box, wanted_margin_mm) / (height, width)).max()
+        spacing_mm = float(np.clip(wanted_spacing_mm, spacing_mm, coarsest_mm))
+        rows, columns = (
+            _centred(extent, round(size * spacing_mm / native_mm), side)
+            for extent, size, native_mm, side in zip(box, (height, width), self.native_mm, self.shape, strict=True)
+        )
+        return Crop((rows, columns), (height, width), self.shape)
+
+    def _sides_mm(self, box: Box, margin_mm: float) -> NDArray[np.float64]:
+        """The height and width of a box with a margin, up to those of the image."""
+        box_mm = np.multiply([extent.length for extent in box], self.native_mm)
+        return np.minimum(box_mm + 2 * margin_mm, np.multiply(self.shape, self.native_mm))
+
+
+def _centred(extent: Extent, length: int, image_side: int) -> Extent:
+    """`length` pixels centred on `extent` and moved into the image; centred on the image if that is shorter."""
+    spare = image_side - length
+    if spare < 0:
+        start = spare // 2
+    else:
+        centred_start = (extent.start + extent.stop - length) // 2
+        start = min(max(centred_start, 0), spare)
+    return Extent(start, start + length)

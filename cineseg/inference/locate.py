@@ -1,11 +1,15 @@
-"""Finds the heart in the labels of a few images."""
+"""Finds the heart, by segmenting a few whole images."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.inference.crop import Box, Extent
+from cineseg.inference.crop import Box, Cropper, Extent
+from cineseg.inference.runtimes.runtime import Runtime
 from data_prep.cine import Structure
+
+# Multiples of this, modulo 1, spread evenly however many are taken.
+GOLDEN_FRACTION = (5**0.5 - 1) / 2
 
 
 def anchor_frame(images: NDArray) -> int:
@@ -14,25 +18,50 @@ def anchor_frame(images: NDArray) -> int:
     It is the same picture wherever a cine starts, so the labels are too.
     """
     slices = images.shape[1]
-    return int(images[:, (slices - 1) // 2 : slices // 2 + 1, ::2, ::2].sum((1, 2, 3), dtype=np.float64).argmax())
+    middle_slices = slice((slices - 1) // 2, slices // 2 + 1)
+    brightness = images[:, middle_slices, ::2, ::2].sum((1, 2, 3), dtype=np.float64)
+    return int(brightness.argmax())
 
 
-def spread(slices: int, frames: int, count: int) -> list[tuple[int, int]]:
+def locate_heart(images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm: float, anchor: int = 0) -> Box | None:
+    """The heart's box in `images` `(frame, slice, y, x)`, from a few of them, each whole and as a single frame."""
+    frames, slices = images.shape[:2]
+    count = min(cropper.settings.locator_images, 2 * slices)
+    chosen = [images[(anchor + frame) % frames, z] for frame, z in _spread(frames, slices, count)]
+    crop = cropper.whole_image(spacing_mm)
+
+    def label(batch: list[NDArray]) -> NDArray[np.uint8]:
+        single_frame_clips = crop.resample(batch)[:, np.newaxis]
+        return runtime.label(single_frame_clips, range(1), crop.size)
+
+    batches = [batch for batch in (chosen[::2], chosen[1::2]) if batch]  # one for each of two cores
+    box = heart_box(np.concatenate(runtime.map(label, batches)))
+    return None if box is None else crop.to_native(box)
+
+
+def _spread(frames: int, slices: int, count: int) -> list[tuple[int, int]]:
     """Up to `count` pairs `(frame, slice)` that cover the stack and the cycle, since end-diastole may be any frame."""
-    count = min(count, slices * frames)
-    golden = (5**0.5 - 1) / 2
-    pairs = ((int(index * golden % 1 * frames), int((index + 0.5) * slices / count)) for index in range(count))
+    count = min(count, frames * slices)
+    pairs = []
+    for index in range(count):
+        frame = int(index * GOLDEN_FRACTION % 1 * frames)
+        z = int((index + 0.5) * slices / count)
+        pairs.append((frame, z))
     return list(dict.fromkeys(pairs))
 
 
 def heart_box(labels: NDArray[np.uint8]) -> Box | None:
     """The box of the connected region in which labels `(image, y, x)` hold the most LV, if they hold any."""
-    footprint = labels.max(0)
+    footprint = labels.max(axis=0)
+    # Only the labelled part is searched, because this runs on every live frame.
     x, y, width, height = cv2.boundingRect(footprint)
     labelled = np.s_[..., y : y + height, x : x + width]
-    votes = (labels[labelled] >= Structure.MYOCARDIUM.value).sum(0)
-    if not votes.any():
+    is_lv = (labels[labelled] == Structure.MYOCARDIUM.value) | (labels[labelled] == Structure.LV.value)
+    lv_votes = is_lv.sum(axis=0)
+    if not lv_votes.any():
         return None
-    _, regions, statistics, _ = cv2.connectedComponentsWithStats(footprint[labelled])
-    left, top, width, height, _ = statistics[np.bincount(regions.ravel(), votes.ravel()).argmax()].tolist()
+
+    _, regions, region_boxes, _ = cv2.connectedComponentsWithStats(footprint[labelled])
+    heart = np.bincount(regions.ravel(), weights=lv_votes.ravel()).argmax()
+    left, top, width, height, _ = region_boxes[heart].tolist()
     return Extent(y + top, y + top + height), Extent(x + left, x + left + width)

@@ -10,8 +10,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "evaluation": ["SegmentationSaver", "list_studies", "prepare_cine"],
-        "inferer": ["CineInferer"],
-        "stream": ["Stream"],
+        "inferer": ["CineInferer", "Stream"],
         "pipeline": ["Pipeline"],
         "postprocessing": ["CleanLabelsd"],
         "scoring.overlap": ["MeanDice"],

@@ -7,6 +7,7 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
+from cineseg.inference.process import limit_torch_threads_after_fork
 from cineseg.workflow.bundle_files import load_weights
 from cineseg.workflow.evaluation import to_segmentation
 from cineseg.workflow.settings import root_cause
@@ -20,6 +21,7 @@ class Pipeline:
     """
 
     def __init__(self, bundle_root: str | Path, overrides: Mapping[str, Any] | None = None) -> None:
+        limit_torch_threads_after_fork()
         self.config_file = Path(bundle_root, "configs", "inference.json")
         self._parser = ConfigParser()
         try:
@@ -41,5 +43,6 @@ class Pipeline:
         return self._parser.get_parsed_content(name)
 
     def __call__(self, cine: Cine) -> Segmentation:
+        limit_torch_threads_after_fork()
         item = self.preprocessing({"image": cine})
         return to_segmentation(self.postprocessing(item | {"pred": self.inferer(item["image"], self.network)}))

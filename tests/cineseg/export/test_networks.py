@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from cineseg.export.networks import onnxruntime, write_onnx
+from cineseg.export.networks import write_onnx
+from cineseg.inference.process import import_onnxruntime
 from cineseg.workflow.pipeline import Pipeline
 from data_prep.cine import CineError
 
@@ -16,14 +17,16 @@ def watch(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
         print(os.environ.get("ORT_DISABLE_TELEMETRY"))
 sys.addaudithook(watch)
-import cineseg.export.zoo
+import pathlib, torch
+from cineseg.export.networks import write_onnx
+write_onnx(torch.nn.ReLU(), pathlib.Path(sys.argv[1]))
 """
 
 
 def test_torchscript_and_onnx_agree_with_torch_on_other_shapes(exported):
     network = Pipeline(exported.folder, {"device": "cpu"}).network
     scripted = torch.jit.load(exported.folder / "models/model.ts")
-    session = onnxruntime.InferenceSession(exported.folder / "models/model.onnx")
+    session = import_onnxruntime().InferenceSession(exported.folder / "models/model.onnx")
     assert session.get_outputs()[0].shape == ["batch", 4, "x", "y", "time"]
     for shape in [(1, 1, 96, 80, 1), (4, 1, 16, 16, 2), (1, 1, 48, 112, 23)]:
         image = torch.randn(shape, generator=torch.Generator().manual_seed(1))
@@ -41,7 +44,8 @@ def test_a_network_whose_trace_freezes_the_time_axis_is_refused(tmp_path):
         write_onnx(Frozen(), tmp_path / "model.onnx")
 
 
-def test_telemetry_is_off_before_onnx_runtime_is_imported():
+def test_telemetry_is_off_before_onnx_runtime_is_imported(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
-    result = subprocess.run([sys.executable, "-c", WATCH_THE_IMPORT], env=environment, capture_output=True, text=True)
+    command = [sys.executable, "-c", WATCH_THE_IMPORT, tmp_path / "model.onnx"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.stdout.split() == ["1"], result.stderr

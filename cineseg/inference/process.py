@@ -1,0 +1,34 @@
+"""All that inference changes for the whole process, and why. Each change is made by a call, never by an import."""
+
+import os
+import sys
+from types import ModuleType
+
+_IMPORTED_IN_PID = os.getpid()
+
+
+def import_openvino() -> ModuleType:
+    """OpenVINO reports usage over the network from the moment it is imported, unless its telemetry is missing."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+def import_onnxruntime() -> ModuleType:
+    """ONNX Runtime reports usage over the network unless this variable is set before it is imported."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
+
+
+def limit_torch_threads_after_fork() -> None:
+    """Keeps torch to one thread in a forked child, such as a worker of `multiprocessing.Pool`.
+
+    With more, OpenMP would wait for ever for threads that only the parent has. Call it before torch computes.
+    """
+    if os.getpid() != _IMPORTED_IN_PID:
+        import torch
+
+        torch.set_num_threads(1)

@@ -1,0 +1,30 @@
+"""The numbers with which a bundle's config steers inference."""
+
+from dataclasses import dataclass
+
+
+@dataclass(kw_only=True, eq=False)
+class InferenceSettings:
+    """How the heart is located and cropped, and how a cine is cut into clips.
+
+    Attributes:
+        spacing_mm: the pixel size at which the network segments.
+        locator_spacing_mm: the pixel size of the whole images in which it locates the heart.
+        locator_images: the number of those images.
+        margin_mm: room around the heart. A crop that the labels reach all the same is enlarged and run again.
+        min_size: pixels a side in the smallest crop.
+        max_zoom: a large heart is seen through pixels up to this much larger, before its crop gets more of them.
+        context_frames: frames that the network needs on either side of those it labels. The cine is a loop.
+        snippet_frames: a clip's length is a multiple of this.
+        clip_frames: frames labelled in one call, at most.
+    """
+
+    spacing_mm: float = 1.5
+    locator_spacing_mm: float = 3.0
+    locator_images: int = 6
+    margin_mm: float = 9.0
+    min_size: int = 96
+    max_zoom: float = 1.0
+    context_frames: int = 0
+    snippet_frames: int = 1
+    clip_frames: int = 30
