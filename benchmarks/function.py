@@ -19,8 +19,8 @@ import pydicom
 
 import cineseg
 from cineseg.measures import Measures, measure
-from cineseg.measures.cycle import rhythm
-from cineseg.measures.quality import inner_open_share, ratio, slice_shifts_mm
+from cineseg.measures.gating import rhythm_of
+from cineseg.measures.quality import inner_open_fraction, slice_shifts_mm, smaller_over_larger
 from cineseg.measures.sections import sections_of
 from cineseg.measures.view import view_of
 from data_prep.cine import Cine, Segmentation
@@ -51,21 +51,21 @@ def expert_segmentation(patient: Path) -> Segmentation:
 def traits(patient: Path) -> dict[str, float]:
     """What the flags look at."""
     sections, facts = sections_of(expert_segmentation(patient)), info(patient)
-    view, (_, rv, wall, lv) = view_of(sections), sections.volume_ml
+    view, (_, rv, myocardium, lv) = view_of(sections), sections.volume_ml
     systole = (int(facts["ES"]) - int(facts["ED"])) / int(facts["NbFrame"])
     return {
         "elongation": view.elongation,
         "contrast": view.contrast or 0,
-        "synchrony": rhythm(sections)[1],
-        "open": sections.open_share.max(),
-        "inner_open": inner_open_share(sections).max(),
+        "synchrony": rhythm_of(sections).synchrony,
+        "open": sections.open_fraction.max(),
+        "inner_open": inner_open_fraction(sections).max(),
         "lv_ejection": (1 - lv[1] / lv[0]) / systole,
         "rv_ejection": (1 - rv[1] / rv[0]) / systole,
         "frames": int(facts["NbFrame"]),
-        "sv_ratio": ratio(lv[0] - lv[1], rv[0] - rv[1]),
+        "sv_ratio": smaller_over_larger(lv[0] - lv[1], rv[0] - rv[1]),
         "sv": lv[0] - lv[1],
-        "wall": wall[0],
-        "wall_change": 1 - ratio(*wall),
+        "myocardium": myocardium[0],
+        "myocardium_change": 1 - smaller_over_larger(*myocardium),
         "gap": sections.cine.spacing_mm[2],
         "shift": slice_shifts_mm(sections, 0).max(),
     }
@@ -75,24 +75,24 @@ def derive_limits(acdc: Path) -> dict[str, float]:
     rows = [traits(patient) for patient in patients(acdc, validation=False)]
     of = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     limits = {
-        "ELONGATION": of["elongation"].max() * MARGIN,
-        "OFF_PLANE_ELONGATION": np.median(of["elongation"]),
+        "MAX_ELONGATION": of["elongation"].max() * MARGIN,
+        "MAX_ELONGATION_OFF_PLANE": np.median(of["elongation"]),
         "MIN_CONTRAST": of["contrast"].min() / 2,
         "MIN_SYNCHRONY": of["synchrony"].min() / MARGIN,
-        "OPEN_RING": of["open"].max() * MARGIN,
-        "OPEN_INNER_RING": of["inner_open"].max() * MARGIN,
-        "LV_STEEPEST_EJECTION": of["lv_ejection"].max() * MARGIN,
-        "RV_STEEPEST_EJECTION": of["rv_ejection"].max() * MARGIN,
+        "MAX_OPEN_FRACTION": of["open"].max() * MARGIN,
+        "MAX_OPEN_FRACTION_INNER": of["inner_open"].max() * MARGIN,
+        "MAX_LV_EJECTION_RATE": of["lv_ejection"].max() * MARGIN,
+        "MAX_RV_EJECTION_RATE": of["rv_ejection"].max() * MARGIN,
         "MAX_FRAMES": of["frames"].max(),
         "MIN_SV_RATIO": of["sv_ratio"].min() / MARGIN,
         "MIN_SV_RATIO_NOTE": np.percentile(of["sv_ratio"], 10),
         "MIN_SV_ML": of["sv"].min() / MARGIN,
         "MAX_SV_ML": of["sv"].max() * MARGIN,
-        "MIN_WALL_ML": of["wall"].min() / MARGIN,
-        "MAX_WALL_ML": of["wall"].max() * MARGIN,
-        "WALL_CHANGE": of["wall_change"].max() * MARGIN,
-        "SLICE_GAP_NOTE_MM": np.percentile(of["gap"], 90),
-        "SHIFT_NOTE_MM": np.percentile(of["shift"], 90),
+        "MIN_MYOCARDIUM_ML": of["myocardium"].min() / MARGIN,
+        "MAX_MYOCARDIUM_ML": of["myocardium"].max() * MARGIN,
+        "MAX_MYOCARDIUM_CHANGE": of["myocardium_change"].max() * MARGIN,
+        "MAX_SLICE_GAP_NOTE_MM": np.percentile(of["gap"], 90),
+        "MAX_SLICE_SHIFT_NOTE_MM": np.percentile(of["shift"], 90),
     }
     return {name: float(f"{value:.3g}") for name, value in limits.items()}
 
@@ -147,7 +147,7 @@ def non_cines(data: Path) -> Iterator[tuple[str, Cine]]:
     rng, exam = np.random.default_rng(0), cineseg.read_cine(data / "siemens-exam")
     yield "noise", replace(exam, pixels=rng.rayleigh(100, exam.pixels.shape).astype(np.float32))
     yield "blank", replace(exam, pixels=np.zeros_like(exam.pixels))
-    yield "still", replace(exam, pixels=exam.pixels[..., :1].repeat(12, axis=3))
+    yield "one frame repeated", replace(exam, pixels=exam.pixels[..., :1].repeat(12, axis=3))
     yield "ungated, 1 beat", ungated(exam, 1, rng)
     yield "ungated, 2.6 beats", ungated(exam, 2.6, rng)
     yield "3 beats in step", replace(exam, pixels=np.tile(exam.pixels, 3))

@@ -1,137 +1,179 @@
-"""Flags on a segmentation that can be measured, but perhaps not trusted."""
+"""Flags on a segmentation that can be measured, but perhaps not trusted. Each check is one function."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from cineseg.measures import limits
-from cineseg.measures.cycle import MIN_CURVE_FRAMES, Cycle
-from cineseg.measures.sections import Sections
-from data_prep.cine import Flag, Structure
-
-NAMES = {Structure.LV: "LV cavity", Structure.MYOCARDIUM: "LV wall", Structure.RV: "RV cavity"}
-SPECK_MM2 = 50.0  # a smaller patch beyond an empty slice is a speck at the apex, not the far side of a gap
-END_AREA_SHARE = 0.25  # an end slice with less of the widest cavity than this is the tip of the apex
+from cineseg.measures.phases import Phases
+from cineseg.measures.sections import STRUCTURE_NAMES, Sections, inner_slices
+from cineseg.measures.volumetry import VentricleVolumes
+from data_prep.cine import Structure
+from data_prep.flags import Flag, make_flag
 
 
-def quality_flags(sections: Sections, cycle: Cycle) -> Iterator[Flag]:
-    yield from _gaps(sections, cycle)
-    yield from _broken_wall(sections, cycle)
-    if len(sections.positions_mm) > 1:
-        yield from _stack(sections, int(sections.volume_ml[Structure.LV].argmax()) if cycle.ed is None else cycle.ed)
-        if cycle.ed is not None and cycle.es is not None:
-            yield from _balance(sections, cycle.ed, cycle.es)
+def quality_flags(sections: Sections, phases: Phases) -> Iterator[Flag]:
+    """Runs the checks that the input allows."""
+    yield from check_gaps(sections, phases)
+    yield from check_myocardium_closed(sections, phases)
+    if not sections.is_stack:
+        return
 
-
-def _between(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Of `(slice, frame)`, those with the structure somewhere above and somewhere below."""
-    return (np.cumsum(present, axis=0) > present) & (np.cumsum(present[::-1], axis=0)[::-1] > present)
-
-
-def _located(code: str, message: str, faults: NDArray[np.bool_], cycle: Cycle) -> Iterator[Flag]:
-    """One warning for all faulty `(slice, frame)`. It points at ED or ES if it can: the figures rest on them."""
-    if places := np.argwhere(faults).tolist():
-        index, frame = min(places, key=lambda place: place[1] not in (cycle.ed, cycle.es))
-        extent = f" ({len(places)} images)" if len(places) > 1 else ""
-        yield Flag(code, "warning", f"{message}{extent}.", index, frame)
-
-
-def _gaps(sections: Sections, cycle: Cycle) -> Iterator[Flag]:
-    for structure, name in NAMES.items():
-        area_mm2 = sections.area_mm2[structure]
-        message = f"The {name} is missing between slices that have it"
-        yield from _located("gap", message, _between(area_mm2 > SPECK_MM2) & (area_mm2 == 0), cycle)
-
-
-def inner_open_share(sections: Sections) -> NDArray[np.float64]:
-    """`open_share` without the first and last slice of a stack's cavity, where the outflow tract opens the ring."""
-    if len(sections.positions_mm) == 1:
-        return sections.open_share
-    return sections.open_share * _between(sections.area_mm2[Structure.LV] > 0)
-
-
-def _broken_wall(sections: Sections, cycle: Cycle) -> Iterator[Flag]:
-    broken = inner_open_share(sections) > limits.OPEN_INNER_RING
-    yield from _located("broken_wall", "The wall does not close around the LV cavity", broken, cycle)
-
-
-def jump_flag(sections: Sections, structure: Structure) -> Flag | None:
-    """A frame may stray from the mean of its neighbours as far as a turn at the steepest ejection would take it.
-
-    The valve passing through the basal slice makes a step too, in experts' labels as well. So a jump is only a note
-    if it neither springs back nor comes from the inner slices.
-    """
-    if len(sections.labelled) < MIN_CURVE_FRAMES:
-        return None
-    steepest = limits.LV_STEEPEST_EJECTION if structure == Structure.LV else limits.RV_STEEPEST_EJECTION
-    limit = steepest / min(len(sections.labelled), limits.MAX_FRAMES)
-    shares = sections.disc_ml[structure] / sections.volume_ml[structure].max()
-    triples = sliding_window_view(shares, 3, axis=1) * sliding_window_view(sections.labelled, 3).min(axis=1)[:, None]
-    strays, totals = triples @ [-0.5, 1, -0.5], triples.sum(axis=0)
-    inner = _between(triples.any(axis=2)) | (len(shares) < 3)
-    fault = np.maximum(abs(totals[:, 1] - np.median(totals, axis=1)), abs((strays * inner).sum(axis=0)))
-    size = fault if fault.max() > limit else abs(strays.sum(axis=0))
-    if size.max() <= limit:
-        return None
-    place = int(abs(strays[:, size.argmax()]).argmax()), int(size.argmax()) + 1
-    if fault.max() > limit:
-        message = f"The {NAMES[structure]} jumps by {size.max():.0%} of its largest size."
-        return Flag("volume_jump", "warning", f"{message} Its peak rates are left out.", *place)
-    message = f"The {NAMES[structure]} steps as it enters or leaves an end slice. Its peak rates are left out."
-    return Flag("volume_step", "note", message, *place)
-
-
-def ratio(first: float, second: float) -> float:
-    """The smaller over the larger."""
-    return min(first, second) / max(first, second) if first != second else 1.0
-
-
-def _balance(sections: Sections, ed: int, es: int) -> Iterator[Flag]:
-    """Both ventricles pump the same blood, and muscle does not compress."""
-    _, rv, wall, lv = sections.volume_ml
-    beyond = "beyond anything in the experts' labels"
-    if rv[ed] and rv[es]:
-        share = ratio(lv[ed] - lv[es], rv[ed] - rv[es])
-        found = f"The stroke volumes of LV and RV differ by {1 - share:.0%} of the larger"
-        if share < limits.MIN_SV_RATIO:
-            yield Flag("stroke_volume_implausible", "warning", f"{found}, {beyond}.")
-        elif share < limits.MIN_SV_RATIO_NOTE:
-            yield Flag("stroke_volumes_unequal", "note", f"{found}: a leaking valve, a shunt or a misjudged base.")
-    if (change := 1 - ratio(wall[ed], wall[es])) > limits.WALL_CHANGE:
-        message = f"The wall's volume differs by {change:.0%} between ED and ES, {beyond}."
-        yield Flag("wall_volume_implausible", "warning", message, frame=es)
+    fullest_frame = sections.largest_lv_frame if phases.ed is None else phases.ed
+    yield from check_stack_ends(sections, fullest_frame)
     if sections.cine.spacing_known:
-        if not limits.MIN_SV_ML <= (stroke_ml := lv[ed] - lv[es]) <= limits.MAX_SV_ML:
-            yield Flag(
-                "stroke_volume_implausible", "warning", f"An LV stroke volume of {stroke_ml:.0f} mL is {beyond}."
-            )
-        if not limits.MIN_WALL_ML <= wall[ed] <= limits.MAX_WALL_ML:
-            yield Flag("wall_volume_implausible", "warning", f"A wall of {wall[ed]:.0f} mL is {beyond}.", frame=ed)
+        yield from check_slice_gaps(sections)
+        yield from check_slice_shifts(sections, fullest_frame)
+    if phases.ed is None or phases.es is None:
+        return
+
+    ed_ml, es_ml = sections.volume_ml[:, phases.ed], sections.volume_ml[:, phases.es]
+    lv = VentricleVolumes(ed_ml[Structure.LV], es_ml[Structure.LV])
+    rv = VentricleVolumes(ed_ml[Structure.RV], es_ml[Structure.RV])
+    if rv.edv_ml and rv.esv_ml:
+        yield from check_stroke_volumes_agree(lv, rv)
+    yield from check_myocardium_conserved(sections, phases.ed, phases.es)
+    if sections.cine.spacing_known:
+        yield from check_stroke_volume(lv)
+        yield from check_myocardial_volume(sections, phases.ed)
+
+
+# Checks of single images.
+
+
+def check_gaps(sections: Sections, phases: Phases, min_area_mm2: float = 50.0) -> Iterator[Flag]:
+    """No structure skips a slice. Under `min_area_mm2`, what lies beyond an empty slice is an island at the apex."""
+    for structure, name in STRUCTURE_NAMES.items():
+        area_mm2 = sections.area_mm2[structure]
+        is_gap = (area_mm2 == 0) & inner_slices(area_mm2 > min_area_mm2)
+        if is_gap.any():
+            index, frame = _image_to_show(is_gap, phases)
+            found = f"The {name} is missing from slice {index} in frame {frame}, between slices that have it"
+            yield make_flag("gap", f"{found}{_count_if_several(is_gap)}.", slice=index, frame=frame)
+
+
+def check_myocardium_closed(
+    sections: Sections, phases: Phases, max_open_fraction: float = limits.MAX_OPEN_FRACTION_INNER
+) -> Iterator[Flag]:
+    """The myocardium surrounds the LV cavity, except at the cavity's ends."""
+    is_open = inner_open_fraction(sections) > max_open_fraction
+    if is_open.any():
+        index, frame = _image_to_show(is_open, phases)
+        found = f"The myocardium does not close around the LV cavity in slice {index}, frame {frame}"
+        yield make_flag("broken_wall", f"{found}{_count_if_several(is_open)}.", slice=index, frame=frame)
+
+
+def inner_open_fraction(sections: Sections) -> NDArray[np.float64]:
+    """`open_fraction`, but 0 in the first and last slice of a stack's cavity, where the outflow tract opens it."""
+    if not sections.is_stack:
+        return sections.open_fraction
+    return np.where(inner_slices(sections.area_mm2[Structure.LV] > 0), sections.open_fraction, 0.0)
+
+
+def _image_to_show(is_faulty: NDArray[np.bool_], phases: Phases) -> tuple[int, int]:
+    """One of the faulty `(slice, frame)`: at ED or ES if there is one, because the figures depend on those."""
+    images = [(index, frame) for index, frame in np.argwhere(is_faulty).tolist()]
+    at_ed_or_es = [(index, frame) for index, frame in images if frame in phases.known]
+    return (at_ed_or_es or images)[0]
+
+
+def _count_if_several(is_faulty: NDArray[np.bool_]) -> str:
+    count = np.count_nonzero(is_faulty)
+    return f" ({count} images in all)" if count > 1 else ""
+
+
+# Checks of the stack.
+
+
+def check_stack_ends(sections: Sections, frame: int, max_area_fraction: float = 0.25) -> Iterator[Flag]:
+    """An end slice with no more than `max_area_fraction` of the largest cavity area is the tip of the apex."""
+    area_mm2 = sections.area_mm2[Structure.LV, :, frame]
+    for index in (0, sections.slice_count - 1):
+        area_fraction = area_mm2[index] / area_mm2.max()
+        if area_fraction > max_area_fraction:
+            found = f"The stack ends inside the LV: slice {index} has {area_fraction:.0%} of the largest cavity area"
+            yield make_flag("stack_ends_in_ventricle", f"{found} in frame {frame}.", slice=index, frame=frame)
+
+
+def check_slice_gaps(sections: Sections, max_gap_mm: float = limits.MAX_SLICE_GAP_NOTE_MM) -> Iterator[Flag]:
+    gap_mm = round(np.diff(sections.positions_mm).max(), 1)
+    if gap_mm > max_gap_mm:
+        yield make_flag("sparse_slices", f"Slices lie up to {gap_mm} mm apart.")
+
+
+def check_slice_shifts(
+    sections: Sections, frame: int, max_shift_mm: float = limits.MAX_SLICE_SHIFT_NOTE_MM
+) -> Iterator[Flag]:
+    shifts_mm = slice_shifts_mm(sections, frame)
+    index = int(shifts_mm.argmax())
+    if shifts_mm[index] > max_shift_mm:
+        found = f"The LV in slice {index} lies {shifts_mm[index]:.0f} mm off its neighbours in frame {frame}."
+        yield make_flag("shifted_slice", found, slice=index, frame=frame)
 
 
 def slice_shifts_mm(sections: Sections, frame: int) -> NDArray[np.float64]:
-    """How far each slice's LV lies from the line between its neighbours' (0 at the ends)."""
-    indices = np.flatnonzero(sections.area_mm2[Structure.LV, :, frame])
-    centres_mm = np.array([sections.cavity_shape(index, frame)[0] for index in indices.tolist()])
-    depth_mm = sections.positions_mm[indices, None]
-    along = (depth_mm[1:-1] - depth_mm[:-2]) / (depth_mm[2:] - depth_mm[:-2])
-    shifts_mm = np.zeros(len(sections.positions_mm))
-    shifts_mm[indices[1:-1]] = np.hypot(*(centres_mm[1:-1] - (1 - along) * centres_mm[:-2] - along * centres_mm[2:]).T)
+    """How far each slice's LV centre lies from the line between its neighbours' centres; 0 at the cavity's ends."""
+    slices = np.flatnonzero(sections.area_mm2[Structure.LV, :, frame]).tolist()
+    centre_mm = {index: sections.cavity_centre_mm(index, frame) for index in slices}
+    position_mm = sections.positions_mm
+
+    shifts_mm = np.zeros(sections.slice_count)
+    for before, index, after in zip(slices, slices[1:], slices[2:], strict=False):
+        weight = (position_mm[index] - position_mm[before]) / (position_mm[after] - position_mm[before])
+        expected_mm = (1 - weight) * centre_mm[before] + weight * centre_mm[after]
+        shifts_mm[index] = np.linalg.norm(centre_mm[index] - expected_mm)
     return shifts_mm
 
 
-def _stack(sections: Sections, frame: int) -> Iterator[Flag]:
-    area_mm2 = sections.area_mm2[Structure.LV, :, frame]
-    for index in (0, len(area_mm2) - 1):
-        if area_mm2[index] > END_AREA_SHARE * area_mm2.max():
-            message = "The stack ends inside the LV. If the ventricle goes on, volumes and mass are too low."
-            yield Flag("stack_ends_in_ventricle", "note", message, index, frame)
-    if not sections.cine.spacing_known:
-        return
-    if (gap_mm := round(np.diff(sections.positions_mm).max(), 1)) > limits.SLICE_GAP_NOTE_MM:
-        yield Flag("sparse_slices", "note", f"Slices lie up to {gap_mm} mm apart, so the volumes are coarse.")
-    if (shifts_mm := slice_shifts_mm(sections, frame)).max() > limits.SHIFT_NOTE_MM:
-        message = f"A slice lies {shifts_mm.max():.0f} mm off its neighbours, as after a different breath-hold."
-        yield Flag("shifted_slice", "note", message, int(shifts_mm.argmax()), frame)
+# Checks of volumes at ED and ES.
+
+
+def check_stroke_volumes_agree(
+    lv: VentricleVolumes,
+    rv: VentricleVolumes,
+    warning_ratio: float = limits.MIN_SV_RATIO,
+    note_ratio: float = limits.MIN_SV_RATIO_NOTE,
+) -> Iterator[Flag]:
+    """Both ventricles pump the same blood."""
+    ratio = smaller_over_larger(lv.sv_ml, rv.sv_ml)
+    smaller, larger = ("LV", "RV") if lv.sv_ml < rv.sv_ml else ("RV", "LV")
+    found = f"The {smaller}'s stroke volume is only {ratio:.0%} of the {larger}'s."
+    if ratio < warning_ratio:
+        yield make_flag("stroke_volume_implausible", found)
+    elif ratio < note_ratio:
+        yield make_flag("stroke_volumes_unequal", found)
+
+
+def check_myocardium_conserved(
+    sections: Sections, ed: int, es: int, max_change: float = limits.MAX_MYOCARDIUM_CHANGE
+) -> Iterator[Flag]:
+    """Muscle does not compress."""
+    myocardium_ml = sections.volume_ml[Structure.MYOCARDIUM]
+    change = 1 - smaller_over_larger(myocardium_ml[ed], myocardium_ml[es])
+    if change > max_change:
+        found = f"Myocardial volume differs by {change:.0%} between ED (frame {ed}) and ES (frame {es})."
+        yield make_flag("wall_volume_implausible", found, frame=es)
+
+
+def check_stroke_volume(
+    lv: VentricleVolumes, min_ml: float = limits.MIN_SV_ML, max_ml: float = limits.MAX_SV_ML
+) -> Iterator[Flag]:
+    if not min_ml <= lv.sv_ml <= max_ml:
+        found = f"LV stroke volume is {lv.sv_ml:.1f} mL, outside the expected {min_ml:g} to {max_ml:g} mL."
+        yield make_flag("stroke_volume_implausible", found)
+
+
+def check_myocardial_volume(
+    sections: Sections, ed: int, min_ml: float = limits.MIN_MYOCARDIUM_ML, max_ml: float = limits.MAX_MYOCARDIUM_ML
+) -> Iterator[Flag]:
+    volume_ml = sections.volume_ml[Structure.MYOCARDIUM, ed]
+    if not min_ml <= volume_ml <= max_ml:
+        found = f"Myocardial volume is {volume_ml:.1f} mL in frame {ed}"
+        expected = f"outside the expected {min_ml:g} to {max_ml:g} mL"
+        yield make_flag("wall_volume_implausible", f"{found}, {expected}.", frame=ed)
+
+
+def smaller_over_larger(first: float, second: float) -> float:
+    """1 for equal values, even if both are 0."""
+    return 1.0 if first == second else min(first, second) / max(first, second)

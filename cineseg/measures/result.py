@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.cine import Flag
+from data_prep.flags import Flag
 
 FORMAT_VERSION = 1
 Curve = tuple[float | None, ...]

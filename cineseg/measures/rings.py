@@ -1,88 +1,92 @@
-"""The LV wall as rings in polar form, and the strain of those rings."""
+"""The myocardium of one image as a ring in polar form: its contours, thickness and lengths."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from cineseg.measures import limits
-from cineseg.measures.result import ContourStrain
 from cineseg.measures.sections import Sections
 from data_prep.cine import Structure
 
-ANGLES = (np.arange(120) + 0.5) * np.pi / 60  # from the x axis towards the y axis
-DIRECTIONS = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
-CONTOUR_HARMONICS = 6  # enough for a flattened septum, too few for the pixels' staircase
-MIN_RING_CAVITY_MM2 = 30.0
-RV_REACH_MM = 4.0
+RAY_COUNT = 120
+RAY_ANGLES = (np.arange(RAY_COUNT) + 0.5) * 2 * np.pi / RAY_COUNT  # from the x axis towards the y axis
+RAY_DIRECTIONS = np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
 
 
 @dataclass(frozen=True, eq=False)
 class Ring:
-    """Along each of `ANGLES` from the cavity's centre: the radii of both contours, and whether the RV lies behind."""
+    """One value for each ray from the LV cavity's centre: both contours' radii, and whether the RV lies behind."""
 
     endocardium_mm: NDArray[np.float64]
     epicardium_mm: NDArray[np.float64]
-    septal: NDArray[np.bool_]
+    is_septal: NDArray[np.bool_]
 
     @property
     def midwall_mm(self) -> NDArray[np.float64]:
         return (self.endocardium_mm + self.epicardium_mm) / 2
 
-    @property
+    @cached_property
     def thickness_mm(self) -> NDArray[np.float64]:
-        """In the slice's plane, at right angles to the wall: a ray crosses a wall that is not round at a slant."""
-        radius, slope = _smooth(self.midwall_mm)
-        return (self.epicardium_mm - self.endocardium_mm) * radius / np.hypot(radius, slope)
+        """In the slice's plane, at right angles to the wall. A ray crosses a wall that is not round at a slant."""
+        radius_mm, slope_mm = _smooth_contour(self.midwall_mm)
+        slant_cosine = radius_mm / np.hypot(radius_mm, slope_mm)
+        return (self.epicardium_mm - self.endocardium_mm) * slant_cosine
 
 
-def _smooth(radius_mm: NDArray) -> tuple[NDArray, NDArray]:
-    """A contour's radius and its derivative by the angle."""
-    harmonics = np.fft.rfft(radius_mm)[: CONTOUR_HARMONICS + 1]
-    return np.fft.irfft(harmonics, len(ANGLES)), np.fft.irfft(1j * np.arange(len(harmonics)) * harmonics, len(ANGLES))
+def perimeter_mm(contour_mm: NDArray[np.float64]) -> float:
+    """The length of a contour that is given by its radius on each ray: the integral of sqrt(r² + (dr/dθ)²)."""
+    radius_mm, slope_mm = _smooth_contour(contour_mm)
+    return 2 * np.pi * float(np.hypot(radius_mm, slope_mm).mean())
 
 
-def _perimeter_mm(radius_mm: NDArray) -> float:
-    return 2 * np.pi * float(np.hypot(*_smooth(radius_mm)).mean())
+def rings_of(
+    sections: Sections, frame: int, min_cavity_mm2: float = 30.0, max_open_fraction: float = limits.MAX_OPEN_FRACTION
+) -> dict[int, Ring]:
+    """The rings by slice, for the slices whose myocardium closes around a cavity."""
+    has_cavity = sections.area_mm2[Structure.LV, :, frame] >= min_cavity_mm2
+    is_closed = sections.open_fraction[:, frame] <= max_open_fraction
+    return {index: _trace_ring(sections, index, frame) for index in np.flatnonzero(has_cavity & is_closed).tolist()}
 
 
-def rings_of(sections: Sections, frame: int) -> dict[int, Ring]:
-    """By slice, for those whose wall closes around a cavity."""
-    usable = sections.area_mm2[Structure.LV, :, frame] >= MIN_RING_CAVITY_MM2
-    usable &= sections.open_share[:, frame] <= limits.OPEN_RING
-    return {index: _ring(sections, index, frame) for index in np.flatnonzero(usable).tolist()}
+def _trace_ring(sections: Sections, index: int, frame: int, rv_reach_mm: float = 4.0) -> Ring:
+    """A ray is septal if it meets the RV within `rv_reach_mm` of the epicardium."""
+    labels = sections.labels[:, :, index, frame]
+    cavity = labels == Structure.LV.value
+    myocardium = labels == Structure.MYOCARDIUM.value
+    rv = labels == Structure.RV.value
+
+    # Points every half pixel along each ray, to just beyond the LV's farthest pixel.
+    centre_mm = sections.cavity_centre_mm(index, frame)
+    farthest_mm = np.linalg.norm(np.argwhere(cavity | myocardium) * sections.pixel_mm - centre_mm, axis=1).max()
+    step_mm = sections.pixel_mm.min() / 2
+    radii_mm = np.arange(step_mm / 2, farthest_mm + rv_reach_mm, step_mm)
+    x = (centre_mm[0] + np.outer(RAY_DIRECTIONS[:, 0], radii_mm)) / sections.pixel_mm[0]  # (ray, radius)
+    y = (centre_mm[1] + np.outer(RAY_DIRECTIONS[:, 1], radii_mm)) / sections.pixel_mm[1]
+
+    # Summing an interpolated mask along a ray gives the length inside it, to a fraction of a pixel.
+    endocardium_mm = _interpolate(cavity, x, y).sum(axis=1) * step_mm
+    epicardium_mm = endocardium_mm + _interpolate(myocardium, x, y).sum(axis=1) * step_mm
+
+    in_rv = _interpolate(rv, x, y) > 0.5
+    within_reach = radii_mm < epicardium_mm[:, np.newaxis] + rv_reach_mm
+    return Ring(endocardium_mm, epicardium_mm, is_septal=(in_rv & within_reach).any(axis=1))
 
 
-def _ring(sections: Sections, index: int, frame: int) -> Ring:
-    labels, pixel_mm = sections.labels[:, :, index, frame], np.array(sections.cine.spacing_mm[:2])
-    centre_mm, step_mm = sections.cavity_shape(index, frame)[0], pixel_mm.min() / 2
-    farthest_mm = np.hypot(*(np.argwhere(labels >= Structure.MYOCARDIUM) * pixel_mm - centre_mm).T).max()
-    radii_mm = np.arange(step_mm / 2, farthest_mm + RV_REACH_MM, step_mm)
-    x, y = np.moveaxis((centre_mm + radii_mm[:, None] * DIRECTIONS[:, None]) / pixel_mm, -1, 0).astype(np.float32)
-    # Summing interpolated masks along a ray finds each border to a fraction of a pixel.
-    rv, wall, cavity = (
-        cv2.remap((labels == structure).astype(np.float32), y, x, cv2.INTER_LINEAR)
-        for structure in (Structure.RV, Structure.MYOCARDIUM, Structure.LV)
-    )
-    endocardium_mm = cavity.sum(axis=1, dtype=np.float64) * step_mm
-    epicardium_mm = endocardium_mm + wall.sum(axis=1, dtype=np.float64) * step_mm
-    septal = ((rv > 0.5) & (radii_mm < epicardium_mm[:, None] + RV_REACH_MM)).any(axis=1)
-    return Ring(endocardium_mm, epicardium_mm, septal)
+def _interpolate(mask: NDArray[np.bool_], x: NDArray, y: NDArray) -> NDArray[np.float64]:
+    """A mask `(x, y)` at points between its pixels, bilinearly; 0 outside it."""
+    # OpenCV, because SciPy's map_coordinates makes all of `measure` up to 1.5 times slower.
+    values = cv2.remap(mask.astype(np.float32), y.astype(np.float32), x.astype(np.float32), cv2.INTER_LINEAR)
+    return values.astype(np.float64)
 
 
-def change_percent(before: float | None, after: float | None) -> float | None:
-    return 100 * (after / before - 1) if before and after is not None else None
+def _smooth_contour(radius_mm: NDArray, harmonics: int = 6) -> tuple[NDArray, NDArray]:
+    """A contour's radius r and its derivative dr/dθ, from its lowest Fourier harmonics.
 
-
-def contour_strain(ed: dict[int, Ring], es: dict[int, Ring]) -> ContourStrain:
-    """Change of summed length and thickness over the slices that have a ring in both frames."""
-    shared = sorted(ed.keys() & es.keys())
-    sizes = (
-        lambda ring: _perimeter_mm(ring.midwall_mm),
-        lambda ring: _perimeter_mm(ring.endocardium_mm),
-        lambda ring: float(ring.thickness_mm.mean()),
-    )
-    return ContourStrain(
-        *(change_percent(*(sum(size(rings[index]) for index in shared) for rings in (ed, es))) for size in sizes)
-    )
+    6 harmonics are enough for a flattened septum, and too few for the pixels' staircase.
+    """
+    spectrum = np.fft.rfft(radius_mm)[: harmonics + 1]
+    derivative_spectrum = 1j * np.arange(harmonics + 1) * spectrum
+    return np.fft.irfft(spectrum, RAY_COUNT), np.fft.irfft(derivative_spectrum, RAY_COUNT)

@@ -1,98 +1,138 @@
-"""What each image of a segmentation shows: areas, the openness of the wall, and the shape of the cavity."""
+"""What each image of a segmentation shows: areas, openings in the myocardium, and the shape of the LV cavity."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
+from skimage.measure import centroid
 
+from cineseg.measures.volumetry import disc_volumes_ml, slice_areas_mm2, slice_positions_mm
 from data_prep.cine import Cine, CineError, Segmentation, Structure
 
 MARGIN_PIXELS = 2
+STRUCTURE_NAMES = {Structure.LV: "LV", Structure.MYOCARDIUM: "myocardium", Structure.RV: "RV"}
 
 
 @dataclass(frozen=True, eq=False)
 class Sections:
-    """A segmentation, cut to the box around its labels.
-
-    Attributes:
-        labels: `(x, y, slice, frame)` within the box, like `pixels`.
-        area_mm2: `(structure, slice, frame)`.
-        open_share: The share of the LV cavity's border that touches no wall, `(slice, frame)`.
-        positions_mm: Of each slice along the normal.
-    """
+    """A segmentation, cropped to the box around its labels. `labels` and `pixels` are `(x, y, slice, frame)`."""
 
     cine: Cine
     labels: NDArray[np.uint8]
     pixels: NDArray
-    area_mm2: NDArray[np.float64]
-    open_share: NDArray[np.float64]
-    positions_mm: NDArray[np.float64]
+
+    @property
+    def slice_count(self) -> int:
+        return self.labels.shape[2]
+
+    @property
+    def frame_count(self) -> int:
+        return self.labels.shape[3]
+
+    @property
+    def is_stack(self) -> bool:
+        """A stack gives volumes, a single slice only areas."""
+        return self.slice_count > 1
+
+    @cached_property
+    def pixel_mm(self) -> NDArray[np.float64]:
+        """Along x and y."""
+        return np.array(self.cine.spacing_mm[:2])
+
+    @cached_property
+    def positions_mm(self) -> NDArray[np.float64]:
+        """Of each slice, along the normal."""
+        return slice_positions_mm(self.cine)
+
+    @cached_property
+    def area_mm2(self) -> NDArray[np.float64]:
+        """`(structure, slice, frame)`."""
+        return slice_areas_mm2(self.labels, self.cine)
 
     @cached_property
     def disc_ml(self) -> NDArray[np.float64]:
-        """`(structure, slice, frame)`. Each slice stands for the space up to halfway to its neighbours."""
-        gaps_mm = np.gradient(self.positions_mm) if len(self.positions_mm) > 1 else np.array(self.cine.spacing_mm[2:])
-        return self.area_mm2 * gaps_mm[:, None] / 1000
+        """`(structure, slice, frame)`. Every volume, rate and mass is made from these."""
+        return disc_volumes_ml(self.area_mm2, self.cine)
 
     @cached_property
     def volume_ml(self) -> NDArray[np.float64]:
         """`(structure, frame)`."""
         return self.disc_ml.sum(axis=1)
 
-    @property
-    def labelled(self) -> NDArray[np.bool_]:
+    @cached_property
+    def has_lv(self) -> NDArray[np.bool_]:
         """Whether each frame shows any LV cavity."""
         return np.asarray(self.area_mm2[Structure.LV].any(axis=0))
 
-    def cavity_shape(self, index: int, frame: int) -> tuple[NDArray[np.float64], float]:
-        """Centre of an LV cavity, in millimetres from the box's corner, and its long axis over its short one."""
-        moments = cv2.moments((self.labels[:, :, index, frame] == Structure.LV).T.astype(np.uint8))
-        pixel_mm = np.array(self.cine.spacing_mm[:2])
-        spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]) / moments["m00"]
-        short, long = np.linalg.eigvalsh(
-            (spread + np.eye(2) / 12) * np.outer(pixel_mm, pixel_mm)
-        )  # 1/12: a pixel's own
-        return np.array([moments["m10"], moments["m01"]]) / moments["m00"] * pixel_mm, float(np.sqrt(long / short))
+    @property
+    def largest_lv_frame(self) -> int:
+        return int(self.volume_ml[Structure.LV].argmax())
 
+    @cached_property
+    def open_fraction(self) -> NDArray[np.float64]:
+        """The fraction of the LV cavity's border that touches no myocardium, `(slice, frame)`."""
+        return np.array([_open_fractions(self.labels[:, :, index].T) for index in range(self.slice_count)])
 
-def label_box(labels: NDArray, margin: tuple[int, int]) -> tuple[slice, slice]:
-    """The range of x and y that holds every label and a margin; all of the image if there is no label."""
-    found = np.asarray(labels.any(axis=(2, 3)))
-    x, y = (np.flatnonzero(found.any(axis=axis) | ~found.any()) for axis in (1, 0))
-    return slice(max(x[0] - margin[0], 0), x[-1] + margin[0] + 1), slice(
-        max(y[0] - margin[1], 0), y[-1] + margin[1] + 1
-    )
+    def cavity_centre_mm(self, index: int, frame: int) -> NDArray[np.float64]:
+        """The centroid of one image's LV cavity, from the box's corner."""
+        return centroid(self.labels[:, :, index, frame] == Structure.LV.value) * self.pixel_mm
+
+    def cavity_elongation(self, index: int, frame: int) -> float:
+        """Long axis over short axis of the ellipse that has the second moments of one image's LV cavity."""
+        points_mm = np.argwhere(self.labels[:, :, index, frame] == Structure.LV.value) * self.pixel_mm
+        within_a_pixel = np.diag(self.pixel_mm**2 / 12)  # keeps a cavity that is one pixel wide finite
+        smaller, larger = np.linalg.eigvalsh(np.cov(points_mm.T, bias=True) + within_a_pixel)
+        return float(np.sqrt(larger / smaller))
 
 
 def sections_of(segmentation: Segmentation) -> Sections:
+    """Checks that the labels fit the cine and hold only known structures, and crops both."""
     cine, labels = segmentation.cine, np.asarray(segmentation.labels)
     if labels.ndim != 4 or labels.shape != cine.pixels.shape:
         raise CineError(f"The labels are shaped {labels.shape} but the cine {cine.pixels.shape}. They must be equal.")
     box = label_box(labels, (MARGIN_PIXELS, MARGIN_PIXELS))
     labels = labels[box]
-    slices, frames = labels.shape[2:]
-    counts, open_share = np.zeros((len(Structure), slices, frames)), np.zeros((slices, frames))
-    for index in range(slices):
-        images = np.ascontiguousarray(labels[:, :, index].T)
-        masks = [images == structure for structure in Structure]
-        counts[:, index] = [[np.count_nonzero(image) for image in mask] for mask in masks]
-        open_share[index] = _open_share(masks[Structure.LV], masks[Structure.MYOCARDIUM])
-    if counts.sum() != labels.size:
-        stray = labels[~np.isin(labels, list(Structure))][0]
-        raise CineError(f"The labels hold {stray}. Use 0 background, 1 RV cavity, 2 LV myocardium and 3 LV cavity.")
-    x_mm, y_mm, gap_mm = cine.spacing_mm
-    positions_mm = np.array(cine.slice_positions_mm or np.arange(slices) * gap_mm)
-    return Sections(cine, labels.astype(np.uint8), cine.pixels[box], counts * x_mm * y_mm, open_share, positions_mm)
+    if labels.dtype != np.uint8 or labels.max() > max(Structure):
+        unknown = labels[~np.isin(labels, list(Structure))]
+        if unknown.size:
+            raise CineError(
+                f"The labels hold {unknown[0]}. Use 0 background, 1 RV cavity, 2 LV myocardium and 3 LV cavity."
+            )
+    return Sections(cine, labels.astype(np.uint8), cine.pixels[box])
 
 
-def _open_share(cavity: NDArray[np.bool_], wall: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """For masks `(frame, y, x)`. Where the image ends, the wall counts as open."""
-    cavity, wall = (np.pad(mask, ((0, 0), (1, 1), (1, 1))) for mask in (cavity, wall))
-    border, walled = np.zeros((2, len(cavity)))
-    for before, after in ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[:, :, 1:], np.s_[:, :, :-1])):
-        edges = cavity[before] != cavity[after]
-        border += [np.count_nonzero(image) for image in edges]
-        walled += [np.count_nonzero(image) for image in edges & (wall[before] | wall[after])]
-    return (border - walled) / np.maximum(border, 1)
+def label_box(labels: NDArray, margin: tuple[int, int]) -> tuple[slice, slice]:
+    """The range of x and y that holds every label and a margin; all of the image if there is no label."""
+    x, y = np.nonzero(labels.any(axis=(2, 3)))
+    if not x.size:
+        return slice(0, labels.shape[0]), slice(0, labels.shape[1])
+    x_range = slice(max(x.min() - margin[0], 0), x.max() + margin[0] + 1)
+    y_range = slice(max(y.min() - margin[1], 0), y.max() + margin[1] + 1)
+    return x_range, y_range
+
+
+def inner_slices(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Of `(slice, frame)`, the images that have `present` both in an earlier and in a later slice."""
+    is_inner = np.zeros_like(present)
+    for index in range(len(present)):
+        is_inner[index] = present[:index].any(axis=0) & present[index + 1 :].any(axis=0)
+    return is_inner
+
+
+def _open_fractions(images: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """For labels `(frame, y, x)`. The border is made of the pixel edges that have cavity on one side only."""
+    images = np.pad(images, ((0, 0), (1, 1), (1, 1)))  # where the image ends, the cavity is open
+    cavity = images == Structure.LV.value
+    myocardium = images == Structure.MYOCARDIUM.value
+
+    border_edges = np.zeros(len(images))
+    closed_edges = np.zeros(len(images))
+    neighbours_along_y = np.s_[:, 1:, :], np.s_[:, :-1, :]
+    neighbours_along_x = np.s_[:, :, 1:], np.s_[:, :, :-1]
+    for one_side, other_side in (neighbours_along_y, neighbours_along_x):
+        is_border = cavity[one_side] != cavity[other_side]
+        is_closed = is_border & (myocardium[one_side] | myocardium[other_side])
+        border_edges += [np.count_nonzero(image) for image in is_border]
+        closed_edges += [np.count_nonzero(image) for image in is_closed]
+    return (border_edges - closed_edges) / np.maximum(border_edges, 1)

@@ -1,24 +1,21 @@
 """From a segmentation to its measures."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from cineseg import __version__
-from cineseg.measures.cycle import Cycle, check_frames, find_cycle, timing
-from cineseg.measures.quality import jump_flag, quality_flags
-from cineseg.measures.result import LeftVentricle, Measures, Ventricle
+from cineseg.measures.cycle import Cycle, Timing, find_cycle, timing_of
+from cineseg.measures.overrule import all_overruled
+from cineseg.measures.phases import Phases, check_frames_exist
+from cineseg.measures.quality import quality_flags
+from cineseg.measures.result import Measures
 from cineseg.measures.sections import Sections, sections_of
-from cineseg.measures.view import view_flag
-from cineseg.measures.volumetry import ejection_fraction_percent, myocardial_mass_g
+from cineseg.measures.ventricle import measure_lv, measure_rv
+from cineseg.measures.view import view_flags
 from cineseg.measures.wall import measure_wall
-from data_prep.cine import CineError, Flag, Segmentation, Structure
-
-HEIGHT_RANGE_CM = (30.0, 260.0)
-WEIGHT_RANGE_KG = (0.5, 400.0)
-INDEXED = {name: f"{name}_per_m2" for name in ("edv_ml", "esv_ml", "sv_ml", "mass_g")}
-INDEXED["cardiac_output_l_per_min"] = "cardiac_index_l_per_min_per_m2"
+from data_prep.anatomy import HEIGHT_CM, WEIGHT_KG, Range
+from data_prep.cine import CineError, Segmentation
+from data_prep.flags import Flag, make_flag
 
 
 def measure(
@@ -28,112 +25,107 @@ def measure(
     es_frame: int | None = None,
     height_cm: float | None = None,
     weight_kg: float | None = None,
+    trust_view: bool = False,
+    kept_frames: tuple[int | None, int | None] = (None, None),
 ) -> Measures:
     """Heart function and quality flags of a segmentation, warnings first.
 
-    `ed_frame` and `es_frame` (from 0) fix the frames that are otherwise found from the LV's volume. `height_cm` and
-    `weight_kg` take the place of the cine's own.
+    Args:
+        ed_frame: With `es_frame`, the user's choice of the frames (from 0) that are otherwise found from the LV's
+            volume. Giving both overrules `ungated`, `no_beat` and, if the labels allow it, `not_short_axis`.
+        height_cm: With `weight_kg`, takes the place of the cine's own.
+        trust_view: Overrules `no_heart`, `not_short_axis`, `ungated` and `no_beat`. Each check that is overruled leaves
+            a `check_overruled` warning. Labels without any LV cavity stay `no_heart`.
+        kept_frames: ED and ES from before the labels were corrected, so that a correction does not move them to an
+            uncorrected neighbour. `ed_frame` and `es_frame` come first. These frames are not the user's choice, so
+            they overrule nothing and are not recorded in `given`.
     """
     if not isinstance(segmentation, Segmentation):
         raise TypeError(f"measure takes the result of Segmenter.segment, not {type(segmentation).__name__}.")
-    cine, sections = segmentation.cine, sections_of(segmentation)
-    check_frames(cine.pixels.shape[3], ed_frame, es_frame)
+    cine = segmentation.cine
+    sections = sections_of(segmentation)
+    given_phases = Phases(ed_frame, es_frame)
+    check_frames_exist(given_phases, sections.frame_count)
+
     options = {"ed_frame": ed_frame, "es_frame": es_frame, "height_cm": height_cm, "weight_kg": weight_kg}
-    height_cm = _body_size("height", height_cm, cine.height_cm, HEIGHT_RANGE_CM, "cm")
-    weight_kg = _body_size("weight", weight_kg, cine.weight_kg, WEIGHT_RANGE_KG, "kg")
+    given = {name: value for name, value in options.items() if value is not None}
+    if trust_view:
+        given["trust_view"] = True
+    height_cm = _body_size("height", height_cm, cine.height_cm, HEIGHT_CM)
+    weight_kg = _body_size("weight", weight_kg, cine.weight_kg, WEIGHT_KG)
+
+    failed_checks = view_flags(sections, trust_view=trust_view, frames_given=given_phases.complete)
     measures = Measures(
         frame_time_ms=cine.frame_time_ms,
         height_cm=height_cm,
         weight_kg=weight_kg,
-        body_surface_area_m2=(height_cm * weight_kg / 3600) ** 0.5 if height_cm and weight_kg else None,  # Mosteller
+        body_surface_area_m2=_body_surface_area_m2(height_cm, weight_kg),
+        flags=tuple(failed_checks),
         segmentation_flags=tuple(flag.code for flag in segmentation.flags),
-        given={name: value for name, value in options.items() if value is not None},
+        given=given,
         made_by={**segmentation.made_by, "version": __version__, "series": list(cine.series)},
     )
-    if refusal := view_flag(sections):
-        measures = replace(measures, flags=(refusal,))
-    else:
-        measures = _with_function(measures, sections, find_cycle(sections, ed_frame, es_frame))
-    flags = dict.fromkeys((*measures.flags, *cine.flags, *segmentation.flags))
-    return replace(measures, flags=tuple(sorted(flags, key=lambda flag: flag.severity != "warning")))
+    if all_overruled(failed_checks):
+        cycle = find_cycle(sections, given_phases, Phases(*kept_frames), trust_view=trust_view)
+        measures = _with_figures(measures, sections, cycle)
+
+    distinct_flags = dict.fromkeys((*measures.flags, *cine.flags, *segmentation.flags))
+    return replace(measures, flags=tuple(sorted(distinct_flags, key=lambda flag: flag.severity != "warning")))
 
 
-def _body_size(
-    name: str, given: float | None, recorded: float | None, span: tuple[float, float], unit: str
-) -> float | None:
-    if given is not None and not span[0] <= given <= span[1]:
-        raise CineError(f"A {name} of {given:g} {unit} is not between {span[0]:g} and {span[1]:g}. Give it in {unit}.")
-    return given or (recorded if recorded and span[0] <= recorded <= span[1] else None)
+def _body_size(name: str, given: float | None, recorded: float | None, plausible: Range) -> float | None:
+    """The user's value, which must be plausible; else the recorded one, if that is."""
+    if given is None:
+        return recorded if recorded in plausible else None
+    if given not in plausible:
+        raise CineError(f"A {name} of {given:g} {plausible.unit} is outside {plausible}. Give it in {plausible.unit}.")
+    return given
 
 
-def _with_function(measures: Measures, sections: Sections, cycle: Cycle) -> Measures:
-    heart_rate_bpm, frame_time_ms = timing(sections.cine, cycle)
-    wall, strain, wall_flags = measure_wall(sections, cycle.ed, cycle.es)
-    flags = [*cycle.flags, *quality_flags(sections, cycle), *wall_flags]
-    stack = len(sections.positions_mm) > 1
+def _body_surface_area_m2(height_cm: float | None, weight_kg: float | None) -> float | None:
+    """Mosteller's formula."""
+    return (height_cm * weight_kg / 3600) ** 0.5 if height_cm and weight_kg else None
 
-    figures: dict[Structure, dict[str, Any]] = {Structure.LV: {}, Structure.RV: {}}
-    needed = [frame for frame in (cycle.ed, cycle.es) if frame is not None]
-    rv_ml = sections.volume_ml[Structure.RV]
-    if rv_ml.any() and rv_ml[needed].all():
-        figures[Structure.RV] = _sizes(sections, Structure.RV, cycle)
-    else:
-        message = "The RV is missing, at least at ED or ES, so it is not measured."
-        flags.append(Flag("no_rv", "warning" if stack else "note", message))
-    figures[Structure.LV] = _sizes(sections, Structure.LV, cycle)
-    mass_frame = 0 if len(rv_ml) == 1 else cycle.ed
-    if stack and sections.cine.spacing_known and mass_frame is not None:
-        figures[Structure.LV]["mass_g"] = myocardial_mass_g(float(sections.volume_ml[Structure.MYOCARDIUM, mass_frame]))
 
-    for structure, found in figures.items():
-        jump = jump_flag(sections, structure) if found and len(needed) == 2 else None
-        flags += [jump] if jump else []
-        if "sv_ml" in found and heart_rate_bpm:
-            found["cardiac_output_l_per_min"] = found["sv_ml"] * heart_rate_bpm / 1000
-        if "sv_ml" in found and frame_time_ms and sections.labelled.all() and not jump:
-            rate = np.gradient(sections.volume_ml[structure], frame_time_ms / 1000)[1:-1]
-            found["peak_ejection_rate_ml_per_s"] = float(-rate.min()) if rate.min() < 0 else None
-            found["peak_filling_rate_ml_per_s"] = float(rate.max()) if rate.max() > 0 else None
-        if area_m2 := measures.body_surface_area_m2:
-            found |= {indexed: found[name] / area_m2 for name, indexed in INDEXED.items() if name in found}
-
-    if not stack:
-        flags.append(Flag("single_slice", "note", "One slice gives areas, and no volumes, mass or ejection fraction."))
-    if "sv_ml" in figures[Structure.LV] and not (heart_rate_bpm and frame_time_ms):
-        message = "The timing of the beat is not fully known, which cardiac output and peak rates need."
-        flags.append(Flag("no_timing", "note", message))
-    if "mass_g" in figures[Structure.LV] and not measures.body_surface_area_m2:
-        flags.append(Flag("no_body_size", "note", "Height or weight is unknown, so nothing is indexed to body size."))
-    if not sections.cine.spacing_known and all(flag.code != "spacing_unknown" for flag in sections.cine.flags):
-        flags.append(Flag("spacing_unknown", "warning", "The spacing is unknown, so there are no lengths or volumes."))
-    return replace(
+def _with_figures(measures: Measures, sections: Sections, cycle: Cycle) -> Measures:
+    timing = timing_of(sections.cine, cycle)
+    lv, lv_flags = measure_lv(sections, cycle, timing, measures.body_surface_area_m2)
+    rv, rv_flags = measure_rv(sections, cycle, timing, measures.body_surface_area_m2)
+    wall, strain, wall_flags = measure_wall(sections, cycle.phases)
+    measures = replace(
         measures,
-        ed_frame=cycle.ed,
-        es_frame=cycle.es,
-        lv=LeftVentricle(**figures[Structure.LV]),
-        rv=Ventricle(**figures[Structure.RV]),
+        ed_frame=cycle.phases.ed,
+        es_frame=cycle.phases.es,
+        lv=lv,
+        rv=rv,
         wall=wall,
         contour_strain=strain,
-        heart_rate_bpm=heart_rate_bpm,
-        flags=tuple(flags),
+        heart_rate_bpm=timing.heart_rate_bpm,
     )
+    flags = (
+        *measures.flags,
+        *cycle.flags,
+        *quality_flags(sections, cycle.phases),
+        *wall_flags,
+        *lv_flags,
+        *rv_flags,
+        *_missing_input_flags(measures, sections, timing),
+    )
+    return replace(measures, flags=flags)
 
 
-def _sizes(sections: Sections, structure: Structure, cycle: Cycle) -> dict[str, Any]:
-    """The volumes of a stack or the areas of a slice. Their ratio needs no spacing."""
-    stack = len(sections.positions_mm) > 1
-    if stack:
-        sizes, names = sections.volume_ml[structure].tolist(), ("volume_curve_ml", "edv_ml", "esv_ml", "ef_percent")
-    else:
-        sizes = (sections.area_mm2[structure, 0] / 100).tolist()
-        names = ("area_curve_cm2", "ed_area_cm2", "es_area_cm2", "area_change_percent")
-    curve, at_ed, at_es, fraction = names
-    found: dict[str, Any] = {}
-    if sections.cine.spacing_known and cycle.in_step:
-        found[curve] = tuple(size if seen else None for size, seen in zip(sizes, sections.labelled, strict=True))
-        found |= {name: sizes[frame] for name, frame in ((at_ed, cycle.ed), (at_es, cycle.es)) if frame is not None}
-    if cycle.ed is not None and cycle.es is not None:
-        found[fraction] = ejection_fraction_percent(sizes[cycle.ed], sizes[cycle.es])
-        if "edv_ml" in found:
-            found["sv_ml"] = found["edv_ml"] - found["esv_ml"]
-    return found
+def _missing_input_flags(measures: Measures, sections: Sections, timing: Timing) -> Iterator[Flag]:
+    """Says why figures are None that a fuller input would have given."""
+    if not sections.is_stack:
+        yield make_flag("single_slice", "There is only 1 slice.")
+
+    if measures.lv.sv_ml is not None and not (timing.heart_rate_bpm and timing.frame_time_ms):
+        heart_rate = f"{timing.heart_rate_bpm:.0f} bpm" if timing.heart_rate_bpm else "unknown"
+        frame_time = f"{timing.frame_time_ms:.0f} ms" if timing.frame_time_ms else "unknown or unusable"
+        yield make_flag("no_timing", f"The heart rate is {heart_rate}, and the frame time is {frame_time}.")
+    if measures.lv.mass_g is not None and measures.body_surface_area_m2 is None:
+        yield make_flag("no_body_size", "The patient's height or weight is unknown.")
+
+    reader_said_so = any(flag.code == "spacing_unknown" for flag in sections.cine.flags)
+    if not sections.cine.spacing_known and not reader_said_so:
+        yield make_flag("spacing_unknown", "The cine's spacing is unknown.")

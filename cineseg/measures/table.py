@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from cineseg.measures.aha import SEGMENT_NAMES
 from cineseg.measures.result import Measures
-from cineseg.measures.wall import SEGMENT_NAMES
 from data_prep.writers import whole_or_nothing
 
 Row = dict[str, Any]

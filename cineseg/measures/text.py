@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from cineseg.measures.result import Measures, Ventricle
-from data_prep.cine import Flag
+from data_prep.flags import Flag
 from data_prep.writers import whole_or_nothing
 
 # A ventricle's field: its label, unit and decimals, and the field of its value by body surface area.

@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from cineseg.measures.aha import LEVELS
 from cineseg.measures.result import Measures
-from cineseg.measures.wall import LEVELS
 
 PLOT_WIDTH, PLOT_HEIGHT = 330, 170
 RING_RADII = (100, 73, 46, 19)  # from the base inwards; the centre is the apex, which no short-axis slice measures

@@ -101,7 +101,7 @@ class MeanDice(Metric):
                 phases[phase] = predicted.copy(), expert
                 if len(phases) == 2:
                     sides = zip(phases["ED"], phases["ES"], strict=True)
-                    self._function.append([heart_function(ed, es, cine.spacing_mm) for ed, es in sides])
+                    self._function.append([heart_function(ed, es, cine) for ed, es in sides])
                     del self._waiting[truth.patient]
 
     def completed(self, engine: Engine, name: str) -> None:

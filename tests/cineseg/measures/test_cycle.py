@@ -10,10 +10,10 @@ def codes(measures):
 
 
 @pytest.mark.parametrize(("frames", "spread"), [(40, 1), (47, 1), (73, 1), (20, 20), (30, 20), (55, 20)])
-def test_an_ungated_stack_never_gives_an_ejection_fraction(altered, frames, spread):
+def test_an_ungated_stack_gives_no_ejection_fraction(altered, frames, spread):
     starts = np.random.default_rng(frames).integers(spread, size=(1, 1, 11, 1))
     ungated = altered(lambda voxels: np.take_along_axis(voxels, (starts + np.arange(frames)) % 20, axis=3))
-    for measures in (measure(ungated), measure(ungated, ed_frame=0, es_frame=7)):
+    for measures in (measure(ungated), measure(ungated, ed_frame=0), measure(ungated, kept_frames=(0, 7))):
         assert (measures.lv.ef_percent, measures.rv.ef_percent, measures.lv.edv_ml) == (None, None, None)
         assert ("ungated", "warning") in codes(measures)
 
@@ -37,7 +37,7 @@ def test_a_real_time_slice_keeps_its_area_curve(altered):
     assert ("ungated", "note") in codes(measures)
 
 
-def test_a_still_heart_has_no_ejection_fraction(altered):
+def test_a_heart_that_does_not_move_has_no_ejection_fraction(altered):
     measures = measure(altered(lambda voxels: voxels[..., :1].repeat(12, axis=3)))
     assert (measures.lv.ef_percent, codes(measures)) == (None, [("no_beat", "warning")])
 
@@ -73,3 +73,40 @@ def test_given_frames_are_used(healthy):
     measures = measure(healthy, ed_frame=19, es_frame=5)
     assert (measures.lv.edv_ml, measures.rv.esv_ml) == (measures.lv.volume_curve_ml[19], measures.rv.volume_curve_ml[5])
     assert codes(measures) == [("frames_given", "note")]
+
+
+def corrected_at_ed(altered):
+    """A correction makes the LV a little smaller at ED, so that an uncorrected neighbour is now the largest."""
+    corrected = altered()
+    corrected.labels[:, :, 4, 0] = corrected.labels[:, :, 4, 3]
+    return corrected
+
+
+def test_kept_frames_stay_after_a_correction_and_are_not_the_users_choice(altered):
+    corrected = corrected_at_ed(altered)
+    assert measure(corrected).ed_frame != 0
+    measures = measure(corrected, kept_frames=(0, 7))
+    assert (measures.ed_frame, measures.es_frame, measures.given) == (0, 7, {})
+    assert measures.lv.edv_ml == measures.lv.volume_curve_ml[0]
+    assert codes(measures) == [("frames_kept", "note")]
+
+
+def test_kept_frames_that_would_be_found_again_change_nothing(healthy):
+    assert measure(healthy, kept_frames=(0, 7)) == measure(healthy)
+
+
+def test_a_given_frame_comes_before_a_kept_one(altered):
+    measures = measure(corrected_at_ed(altered), es_frame=6, kept_frames=(0, 7))
+    assert (measures.ed_frame, measures.es_frame, measures.given) == (0, 6, {"es_frame": 6})
+
+
+def test_kept_frames_are_enough_where_only_they_are_labelled(healthy, altered):
+    only_two = altered()
+    only_two.labels[..., [*range(1, 7), *range(8, 20)]] = 0
+    assert measure(only_two, kept_frames=(0, 7)).lv.ef_percent == measure(healthy).lv.ef_percent
+
+
+@pytest.mark.parametrize("kept", [(7, 0), (3, 3), (0, 20)])
+def test_kept_frames_that_no_longer_fit_are_found_again_with_a_warning(healthy, kept):
+    measures = measure(healthy, kept_frames=kept)
+    assert (measures.ed_frame, measures.es_frame, codes(measures)) == (0, 7, [("frames_moved", "warning")])

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cineseg.measures import measure
-from data_prep.cine import CineError, Flag
+from data_prep.cine import CineError
+from data_prep.flags import Flag
 from data_prep.phantom import Heart, make_phantom
 
 

@@ -1,0 +1,71 @@
+"""Jumps in a ventricle's volume curve, which would make its peak rates wrong."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cineseg.measures import limits
+from cineseg.measures.cycle import MIN_CURVE_FRAMES
+from cineseg.measures.sections import STRUCTURE_NAMES, Sections, inner_slices
+from data_prep.cine import Structure
+from data_prep.flags import Flag, make_flag
+
+MAX_EJECTION_RATE = {Structure.LV: limits.MAX_LV_EJECTION_RATE, Structure.RV: limits.MAX_RV_EJECTION_RATE}
+
+
+def jump_flags(sections: Sections, structure: Structure, min_frames: int = MIN_CURVE_FRAMES) -> list[Flag]:
+    """A flag for the worst jump, if there is one.
+
+    A frame's volume may differ from the mean of its two neighbours by as much as the fastest ejection moves in one
+    frame. More is a warning if it reverses in the next frame or comes from the inner slices. Otherwise it is a note,
+    because the valve passing through the basal slice makes such a step in experts' labels too.
+    """
+    if sections.frame_count < min_frames:
+        return []
+    edv_ml = sections.volume_ml[structure].max()
+    limit_ml = edv_ml * MAX_EJECTION_RATE[structure] / min(sections.frame_count, limits.MAX_FRAMES)
+
+    # The frames that can be judged: those that have an LV, as their two neighbours do.
+    has_lv = sections.has_lv
+    frames = 1 + np.flatnonzero(has_lv[:-2] & has_lv[1:-1] & has_lv[2:])
+    if not frames.size:
+        return []
+    disc_ml = sections.disc_ml[structure]
+    before, now, after = disc_ml[:, frames - 1], disc_ml[:, frames], disc_ml[:, frames + 1]
+    deviation_ml = now - (before + after) / 2  # (slice, judged frame)
+
+    # A spike lies outside the range of its neighbours, so it differs from the median of the three.
+    median_ml = np.median([before.sum(axis=0), now.sum(axis=0), after.sum(axis=0)], axis=0)
+    spike_ml = abs(now.sum(axis=0) - median_ml)
+    is_inner = inner_slices(before + now + after > 0) if sections.slice_count >= 3 else True
+    inner_deviation_ml = abs((deviation_ml * is_inner).sum(axis=0))
+
+    jump_ml = np.maximum(spike_ml, inner_deviation_ml)
+    if jump_ml.max() > limit_ml:
+        index, frame = _place_of_worst(jump_ml, deviation_ml, frames)
+        found = f"{_describe_jump(sections, structure, frame)}, mostly in slice {index}."
+        return [make_flag("volume_jump", found, slice=index, frame=frame)]
+
+    step_ml = abs(deviation_ml.sum(axis=0))
+    if step_ml.max() > limit_ml:
+        index, frame = _place_of_worst(step_ml, deviation_ml, frames)
+        found = f"{_describe_jump(sections, structure, frame)}, where the cavity enters or leaves end slice {index}."
+        return [make_flag("volume_step", found, slice=index, frame=frame)]
+    return []
+
+
+def _place_of_worst(size_ml: NDArray, deviation_ml: NDArray, frames: NDArray) -> tuple[int, int]:
+    """The slice that deviates most in the frame of the largest size, and that frame."""
+    worst = size_ml.argmax()
+    return int(abs(deviation_ml[:, worst]).argmax()), int(frames[worst])
+
+
+def _describe_jump(sections: Sections, structure: Structure, frame: int) -> str:
+    """The larger of the changes into and out of the frame, in mL if the cine has true volumes."""
+    volume_ml = sections.volume_ml[structure]
+    change_ml = abs(np.diff(volume_ml[frame - 1 : frame + 2])).max()
+    if sections.is_stack and sections.cine.spacing_known:
+        amount = f"{change_ml:.0f} mL"
+    else:
+        amount = f"{change_ml / volume_ml.max():.0%} of its maximum"
+    quantity = "volume" if sections.is_stack else "area"
+    return f"{STRUCTURE_NAMES[structure]} {quantity} jumps by {amount} at frame {frame}"
