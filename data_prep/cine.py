@@ -1,10 +1,9 @@
 """A cine and its segmentation."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +38,16 @@ class FileGrid:
     header: dict[str, Any]
 
 
+class VoxelLayout(NamedTuple):
+    """The shape and affine of a cine, with the fields that are true of those voxels only."""
+
+    shape: tuple[int, ...]
+    affine: NDArray[np.float64]
+    grid: FileGrid | None
+    sources: tuple[tuple[Path, int], ...]
+    slice_positions_mm: tuple[float, ...] | None
+
+
 @dataclass(frozen=True, eq=False)
 class Cine:
     """Pixels `(x, y, slice, frame)` and their geometry. `affine` maps `(x, y, slice)` to RAS millimetres.
@@ -53,6 +62,9 @@ class Cine:
         rr_interval_ms: The length of a heartbeat, if recorded; the median over the slices.
         series: The numbers of the DICOM series taken.
         sources: The file of each DICOM image and its frame in that file, slice by slice; or the one image file.
+        grid: How that image file stores its voxels.
+        copied_from: Filled in by `dataclasses.replace`. A copy with another shape or affine loses the `grid` and
+            the DICOM `sources` of its original, and is written on its own grid.
     """
 
     pixels: NDArray
@@ -68,13 +80,29 @@ class Cine:
     series: tuple[int, ...] = ()
     sources: tuple[tuple[Path, int], ...] = field(default=(), repr=False)
     grid: FileGrid | None = field(default=None, repr=False)
+    copied_from: InitVar[VoxelLayout | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, copied_from: VoxelLayout | None) -> None:
         if np.ndim(self.pixels) != 4 or np.shape(self.affine) != (4, 4):
             found = f"{np.shape(self.pixels)} and {np.shape(self.affine)}"
             raise CineError(f"A Cine takes pixels (x, y, slice, frame) and an affine (4, 4), not {found}.")
-        if self.grid and math.prod(self.grid.shape) != self.pixels.size:  # a cut copy no longer lies on its file's grid
+        shape, affine = np.shape(self.pixels), np.array(self.affine)
+        if copied_from and not (shape == copied_from.shape and np.array_equal(affine, copied_from.affine)):
+            self._drop_what_was_inherited(copied_from)
+        # `dataclasses.replace` passes this attribute on as the argument of the same name.
+        layout = VoxelLayout(shape, affine, self.grid, self.sources, self.slice_positions_mm)
+        object.__setattr__(self, "copied_from", layout)
+
+    def _drop_what_was_inherited(self, original: VoxelLayout) -> None:
+        """A field that the caller gave anew is kept. So is the path of an image file, which is never written over."""
+        if self.grid is original.grid:
             object.__setattr__(self, "grid", None)
+        if self.series and self.sources is original.sources:
+            object.__setattr__(self, "sources", ())
+        if self.slice_positions_mm and self.slice_positions_mm is original.slice_positions_mm:
+            same_count = self.pixels.shape[2] == original.shape[2]
+            if not (same_count and np.allclose(self.affine[:, 2], original.affine[:, 2])):
+                raise CineError("The slices of this cine are unevenly spaced. Give slice_positions_mm with new slices.")
 
     @property
     def spacing_mm(self) -> tuple[float, float, float]:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from data_prep.cine import Cine, CineError, Structure
 from data_prep.readers.image_files import is_image_file, read_image_file
-from data_prep.training.datasets.truth import ventricles_are_swapped
+from data_prep.readers.label_values import ventricles_are_swapped
+from data_prep.segment_styles import SEGMENT_STYLES
 from data_prep.writers.nifti import as_stored, stored_affine
-from data_prep.writers.structures import LOOKS
 
-NAMES = {look.name: structure.value for structure, look in LOOKS.items()}
+NAMES = {style.name: structure.value for structure, style in SEGMENT_STYLES.items()}
 GRID_TOLERANCE_VOXELS = 0.25
 # For each layer of a file, the name of each value in it.
 Segments = dict[int, dict[int, str]]

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Cine, CineError
+from data_prep.readers.header_values import plausible_height_cm, plausible_weight_kg
+from data_prep.readers.limits import decoding
 from data_prep.readers.nifti import read_first_voxels, read_nifti
 from data_prep.readers.nrrd import read_nrrd
-from data_prep.readers.volume import plausible_body
+from data_prep.readers.volume import Volume, cine_from_volume
 
 SUFFIX = re.compile(r"\.(nii(\.gz)?|(seq\.)?nrrd)$", re.IGNORECASE)
 LABEL_NAME = re.compile(r"(^|[-_. ])(gt|seg|segmentation|labels?|mask)$|^(seg|label)_", re.IGNORECASE)
@@ -25,24 +27,39 @@ def stem_of(path: Path) -> str:
     return SUFFIX.sub("", path.name)
 
 
+def is_nrrd(path: Path) -> bool:
+    return path.suffix.lower() == ".nrrd"
+
+
+def read_volume(path: Path) -> Volume:
+    return read_nrrd(path) if is_nrrd(path) else read_nifti(path)
+
+
 def read_image_file(path: Path) -> Cine:
-    cine = read_nrrd(path) if path.suffix.lower() == ".nrrd" else read_nifti(path)
+    cine = cine_from_volume(read_volume(path))
     height_cm, weight_kg = _body_size(path)
     return replace(cine, height_cm=height_cm, weight_kg=weight_kg)
 
 
 def _body_size(path: Path) -> tuple[float | None, float | None]:
-    """From ACDC's `Info.cfg`, if the folder holds one patient."""
+    """Height and weight from ACDC's `Info.cfg`, if the folder holds one patient."""
     info = path.with_name("Info.cfg")
-    if not info.is_file() or len({stem_of(file).split("_")[0] for file in path.parent.glob("*.nii*")}) > 1:
+    if not info.is_file():
         return None, None
-    found = dict(re.findall(rb"(?m)^(Height|Weight): *(\d+\.?\d*)\s*$", info.read_bytes()))
-    return plausible_body(float(found.get(b"Height", 0)), float(found.get(b"Weight", 0)))
+    patients = {stem_of(file).split("_")[0] for file in path.parent.glob("*.nii*")}
+    if len(patients) > 1:
+        return None, None
+    with decoding(info):
+        found = dict(re.findall(rb"(?m)^(Height|Weight): *(\d+\.?\d*)\s*$", info.read_bytes()))
+    return plausible_height_cm(float(found.get(b"Height", 0))), plausible_weight_kg(float(found.get(b"Weight", 0)))
 
 
 def only_labels(voxels: NDArray) -> bool:
-    small = voxels.dtype.kind in "iuf" and voxels.size and 0 <= voxels.min() <= voxels.max() <= MAX_LABEL
-    return bool(small and np.array_equal(voxels, voxels.astype(np.uint8)))
+    """Whether all values are small whole numbers."""
+    if voxels.dtype.kind not in "iuf" or not voxels.size:
+        return False
+    are_small = voxels.min() >= 0 and voxels.max() <= MAX_LABEL
+    return bool(are_small and np.array_equal(voxels, voxels.astype(np.uint8)))
 
 
 def is_label_file(path: Path) -> bool:
@@ -50,9 +67,9 @@ def is_label_file(path: Path) -> bool:
     if LABEL_NAME.search(stem_of(path)):
         return True
     try:
-        if path.suffix.lower() != ".nrrd" and not only_labels(read_first_voxels(path)):
+        if not is_nrrd(path) and not only_labels(read_first_voxels(path)):
             return False
-        pixels = read_image_file(path).pixels
+        voxels = read_volume(path).array
     except CineError:
         return False  # it becomes a study, so that the error is reported
-    return only_labels(pixels) and bool(pixels.any())
+    return only_labels(voxels) and bool(voxels.any())

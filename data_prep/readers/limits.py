@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from data_prep.cine import CineError
 
 MAX_VOXELS = 2**30  # holds 512 x 512 x 30 x 100, or 16,000 frames of 256 x 256
+CHUNK_BYTES = 2**20
 
 
 def check_size(path: Path, shape: Sequence[int]) -> None:
@@ -17,6 +19,17 @@ def check_size(path: Path, shape: Sequence[int]) -> None:
         raise CineError(f"{claim}, which is no image. Export it again.")
     if math.prod(map(int, shape)) > MAX_VOXELS:
         raise CineError(f"{claim}, over the limit of {MAX_VOXELS:,}. If that is true, split it in time.")
+
+
+def read_claimed_bytes(file: BinaryIO, claimed: int) -> bytearray:
+    """Takes memory only as the data arrives, since a header may claim far more than its file holds."""
+    data = bytearray()
+    while len(data) < claimed:
+        chunk = file.read(min(CHUNK_BYTES, claimed - len(data)))
+        if not chunk:
+            raise EOFError(f"it holds {len(data):,} of the {claimed:,} bytes that its header claims")
+        data += chunk
+    return data
 
 
 @contextmanager

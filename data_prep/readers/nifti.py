@@ -1,36 +1,47 @@
 """NIfTI-1 and NIfTI-2 files."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 from nibabel.openers import Opener
-from nibabel.volumeutils import array_from_file
 from numpy.typing import NDArray
 
-from data_prep.cine import Cine
-from data_prep.readers.limits import check_size, decoding
-from data_prep.readers.volume import cine_from_volume, scaled_to, without_spacing
+from data_prep.geometry import scaled_to, spacing_of
+from data_prep.readers.limits import check_size, decoding, read_claimed_bytes
+from data_prep.readers.volume import Volume
 
 # All that places the voxels in space and time, and nothing that could hold a name or a date.
+SFORM_ROWS = ("srow_x", "srow_y", "srow_z")
 GEOMETRY_FIELDS = (
-    *("pixdim", "xyzt_units", "toffset", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
+    *("pixdim", "xyzt_units", "toffset", "qform_code", "sform_code", *SFORM_ROWS),
     *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
 )
-MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the codes of xyzt_units
+# `xyzt_units` holds the unit of length in its lowest three bits, and the unit of time in the next three.
+LENGTH_UNIT_BITS, TIME_UNIT_BITS = 0b000111, 0b111000
+MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
 MS_PER_UNIT = {8: 1000.0, 16: 1.0, 24: 0.001}
 
 
-def _read_voxels(path: Path, stored: Any, shape: tuple[int, ...]) -> NDArray:
-    file: Any
-    with Opener(str(path)) as file:
-        array = array_from_file(shape, stored.dtype, file, stored.offset, mmap=False)
-        file.read(1)  # gzip checks its CRC only on reaching the end
-    if (stored.slope, stored.inter) == (1, 0):
-        return array
-    return array.astype(np.float32) * np.float32(stored.slope) + np.float32(stored.inter)
+def read_nifti(path: Path) -> Volume:
+    with decoding(path):
+        image: Any = nib.load(path)
+        check_size(path, image.shape)
+        array = _read_voxels(path, image.dataobj, image.shape)
+
+    header = {key: image.header[key].copy() for key in GEOMETRY_FIELDS}
+    affine = np.array(image.affine, dtype=np.float64)
+    pixdim = header["pixdim"][1:4].astype(np.float64)
+    if has_unit_sform(header):
+        affine = scaled_to(affine, pixdim)
+    conflict = _spacing_conflict(pixdim, spacing_of(affine))
+    affine[:3] *= MM_PER_UNIT.get(int(header["xyzt_units"]) & LENGTH_UNIT_BITS, 1.0)
+    has_frames = array.ndim > 3 and array.shape[3] > 1
+    frame_time_ms = frame_time_ms_in(header) if has_frames else None
+    return Volume(path, array, affine, frame_time_ms, nifti_header=header, spacing_conflict=conflict)
 
 
 def read_first_voxels(path: Path, count: int = 2**17) -> NDArray:
@@ -39,21 +50,34 @@ def read_first_voxels(path: Path, count: int = 2**17) -> NDArray:
         return _read_voxels(path, image.dataobj, (min(count, math.prod(image.shape)),))
 
 
-def read_nifti(path: Path) -> Cine:
-    with decoding(path):
-        image: Any = nib.load(path)
-        check_size(path, image.shape)
-        header, array = image.header, _read_voxels(path, image.dataobj, image.shape)
+def has_unit_sform(header: Mapping[str, Any]) -> bool:
+    """As in ACDC: the sform holds only directions, and the spacing is in `pixdim`."""
+    if not header.get("sform_code"):
+        return False
+    return np.allclose(spacing_of(np.array([header[row] for row in SFORM_ROWS])), 1, atol=1e-3)
 
-    units = int(header["xyzt_units"])
-    affine = np.array(image.affine, dtype=np.float64)
-    steps, pixdim = np.linalg.norm(affine[:3, :3], axis=0), header["pixdim"][1:4].astype(np.float64)
-    if np.allclose(steps, 1, atol=1e-3):  # as in ACDC: the sform holds only directions
-        affine, steps = scaled_to(affine, pixdim), pixdim
-    affine[:3] *= MM_PER_UNIT.get(units & 7, 1.0)
-    frame_time_ms = float(header["pixdim"][4]) * MS_PER_UNIT.get(units & 56, 0) if array.shape[3:4] > (1,) else None
-    cine = cine_from_volume(path, array, affine, frame_time_ms, {key: header[key].copy() for key in GEOMETRY_FIELDS})
-    if cine.spacing_known and not (np.allclose(pixdim, 1) or np.allclose(pixdim, steps, rtol=0.02)):
-        found = f"The header gives two spacings, {pixdim.round(3).tolist()} in pixdim and {steps.round(3).tolist()}"
-        return without_spacing(cine, f"{found} in the sform", cine.spacing_mm)
-    return cine
+
+def frame_time_ms_in(header: Mapping[str, Any]) -> float | None:
+    """None without a unit of time."""
+    ms_per_unit = MS_PER_UNIT.get(int(header["xyzt_units"]) & TIME_UNIT_BITS)
+    return float(header["pixdim"][4]) * ms_per_unit if ms_per_unit else None
+
+
+def _spacing_conflict(in_pixdim: NDArray, in_sform: NDArray) -> str:
+    if np.allclose(in_pixdim, 1) or np.allclose(in_pixdim, in_sform, rtol=0.02):
+        return ""
+    first, second = in_pixdim.round(3).tolist(), in_sform.round(3).tolist()
+    return f"The header gives two spacings, {first} in pixdim and {second} in the sform."
+
+
+def _read_voxels(path: Path, proxy: Any, shape: tuple[int, ...]) -> NDArray:
+    """nibabel's own reading would allocate all that the header claims, and scale to float64."""
+    file: Any
+    with Opener(str(path)) as file:
+        file.seek(proxy.offset)
+        data = read_claimed_bytes(file, math.prod(shape) * proxy.dtype.itemsize)
+        file.read(1)  # gzip checks its CRC only on reaching the end
+    array = np.frombuffer(data, proxy.dtype).reshape(shape, order="F")
+    if (proxy.slope, proxy.inter) == (1, 0):
+        return array
+    return array.astype(np.float32) * np.float32(proxy.slope) + np.float32(proxy.inter)

@@ -1,54 +1,90 @@
 """NRRD files, as ITK and 3D Slicer write them."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from data_prep.cine import Cine, CineError
+from data_prep.cine import CineError
 from data_prep.readers.limits import check_size, decoding
-from data_prep.readers.volume import cine_from_volume
+from data_prep.readers.volume import Volume
 
 MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001}
 MS_PER_UNIT = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0}
 TIME_KINDS = ("time", "list", "vector")
 
 
-def read_nrrd(path: Path) -> Cine:
-    import nrrd
+def read_nrrd(path: Path) -> Volume:
+    import nrrd  # on first use, since most cohorts hold no NRRD file
 
     with decoding(path), path.open("rb") as file:
         header = nrrd.read_header(file)
         check_size(path, header["sizes"].tolist())
-        array = nrrd.read_data(header, file, str(path))
-        kinds = header.get("kinds", ["domain"] * array.ndim)
-        if any("color" in kind for kind in kinds):
+        if any("color" in kind for kind in header.get("kinds", ())):
             raise CineError(f"{path}: its voxels are colours. Export the magnitude images.")
-        spacings = np.asarray(header.get("spacings", np.full(array.ndim, np.nan)))
-        directions = np.asarray(header.get("space directions", np.diag(np.nan_to_num(spacings, nan=1))), np.float64)
-        timed = [axis for axis in range(array.ndim) if kinds[axis] in TIME_KINDS or np.isnan(directions[axis]).any()]
-        time = timed[0] if timed else 3
-        space = [axis for axis in range(array.ndim) if axis != time][:3]
-        if "space directions" not in header:
-            directions = directions[:, [*space, *timed[:1]]]
-        space_units, units = header.get("space units", []), header.get("units", [""] * array.ndim)
+        array = nrrd.read_data(header, file, str(path))
 
-        affine = np.eye(4)
-        steps = directions[space, :3].T
-        affine[: len(steps), : len(space)] = steps
-        if len(space) == 2:
-            normal = np.cross(affine[:3, 0], affine[:3, 1])
-            affine[:3, 2] = normal / np.linalg.norm(normal)
-        origin = header.get("space origin", np.zeros(3))[:3]
-        affine[: len(origin), 3] = origin
-        affine[:3] *= MM_PER_UNIT.get(space_units[0] if space_units else units[space[0]], 1.0)
-        named = header.get("space", "LPS").upper()  # ITK names no space for 4D, and means LPS
-        affine[0] *= 1 if named.startswith("R") else -1
-        affine[1] *= 1 if named[1:2] == "A" or "ANTERIOR" in named else -1
-
+        time_axis = _time_axis(header)
+        space_axes = [axis for axis in range(array.ndim) if axis != time_axis][:3]
+        affine = _affine(header, space_axes)
         frame_time_ms = None
-        if time < array.ndim:
-            step, unit = (directions[time, -1], space_units[3]) if space_units[3:] else (spacings[time], units[time])
-            frame_time_ms = float(step) * MS_PER_UNIT.get(unit, 0)
-            array = np.moveaxis(array, time, len(space))
-            array = array if len(space) == 3 else np.expand_dims(array, 2)
-    return cine_from_volume(path, array, affine, frame_time_ms, {})
+        if time_axis is not None:
+            frame_time_ms = _frame_time_ms(header, time_axis)
+            array = np.moveaxis(array, time_axis, len(space_axes))
+            if len(space_axes) < 3:
+                array = np.expand_dims(array, 2)  # one slice over time
+    return Volume(path, array, affine, frame_time_ms, nrrd_header=header)
+
+
+def _time_axis(header: dict[str, Any]) -> int | None:
+    """The first axis that is not space, by its kind or by having no direction; else the fourth, if there is one."""
+    for axis in range(header["dimension"]):
+        has_time_kind = "kinds" in header and header["kinds"][axis] in TIME_KINDS
+        lacks_direction = "space directions" in header and np.isnan(header["space directions"][axis]).any()
+        if has_time_kind or lacks_direction:
+            return axis
+    return 3 if header["dimension"] > 3 else None
+
+
+def _affine(header: dict[str, Any], space_axes: list[int]) -> NDArray[np.float64]:
+    """In RAS millimetres."""
+    if "space directions" in header:
+        steps = np.asarray(header["space directions"], np.float64)[space_axes, :3].T
+    else:
+        spacings = np.asarray(header.get("spacings", np.ones(header["dimension"])))
+        steps = np.diag(np.nan_to_num(spacings[space_axes], nan=1))
+    affine = np.eye(4)
+    affine[: steps.shape[0], : steps.shape[1]] = steps
+    if len(space_axes) == 2:
+        normal = np.cross(affine[:3, 0], affine[:3, 1])
+        affine[:3, 2] = normal / np.linalg.norm(normal)
+    origin = header.get("space origin", np.zeros(3))[:3]
+    affine[: len(origin), 3] = origin
+
+    space_units = header.get("space units")
+    unit = space_units[0] if space_units else _unit_of(header, space_axes[0])
+    affine[:3] *= MM_PER_UNIT.get(unit, 1.0)
+
+    space = header.get("space", "LPS").upper()  # ITK names no space for 4D, and means LPS
+    x_points_right = space.startswith("R")
+    y_points_anterior = space[1:2] == "A" or "ANTERIOR" in space
+    affine[0] *= 1 if x_points_right else -1
+    affine[1] *= 1 if y_points_anterior else -1
+    return affine
+
+
+def _frame_time_ms(header: dict[str, Any], time_axis: int) -> float | None:
+    """None without a unit of time. ITK makes time a fourth axis of its space; Slicer gives that axis a spacing."""
+    space_units = header.get("space units", ())
+    if len(space_units) > 3 and "space directions" in header:
+        step, unit = header["space directions"][time_axis][-1], space_units[3]
+    elif "spacings" in header:
+        step, unit = header["spacings"][time_axis], _unit_of(header, time_axis)
+    else:
+        return None
+    return float(step) * MS_PER_UNIT[unit] if unit in MS_PER_UNIT else None
+
+
+def _unit_of(header: dict[str, Any], axis: int) -> str:
+    return header["units"][axis] if "units" in header else ""

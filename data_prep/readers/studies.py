@@ -11,7 +11,7 @@ from pathlib import Path
 from data_prep.cine import Cine, CineError
 from data_prep.readers.dicom import starts_like_dicom
 from data_prep.readers.image_files import is_image_file, is_label_file, read_image_file, stem_of
-from data_prep.readers.volume import with_spacing
+from data_prep.readers.spacing import with_spacing
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from data_prep.readers.dicom.files import read_header
 from data_prep.readers.dicom.header import Header
 from data_prep.readers.dicom.scans import grouped
 from data_prep.readers.limits import decoding
+from data_prep.segment_styles import SEGMENT_STYLES
 from data_prep.writers.atomic import whole_or_nothing
-from data_prep.writers.structures import LOOKS
 
 # fmt: off
 COPIED = (
@@ -34,11 +34,16 @@ COPIED = (
 SERIES_NUMBER_OFFSET = 90_000
 
 
-def write_dicom_seg(segmentation: Segmentation, folder: str | Path, *, version: str = "unknown") -> None:
-    """Writes `phase_000.dcm` and so on, as one series of the cine's study. They hold the patient's name and id."""
+def write_dicom_seg(
+    segmentation: Segmentation, folder: str | Path, *, version: str = "unknown", corrected: bool = False
+) -> None:
+    """Writes `phase_000.dcm` and so on, as one series of the cine's study. They hold the patient's name and id.
+
+    Labels that a person has `corrected` are marked SEMIAUTOMATIC, and others AUTOMATIC.
+    """
     cine = segmentation.cine
-    if not cine.series:
-        raise CineError("DICOM SEG refers to DICOM images, and this cine was not read from any.")
+    if not (cine.series and cine.sources):
+        raise CineError("DICOM SEG refers to DICOM images, and this cine does not lie on any. Write NIfTI instead.")
     files = {path: read_header(path) for path in dict.fromkeys(path for path, _ in cine.sources)}
     sources = [(file.frames[frame], frame) for path, frame in cine.sources if (file := files[path])]
     with decoding(cine.sources[0][0]):
@@ -48,14 +53,14 @@ def write_dicom_seg(segmentation: Segmentation, folder: str | Path, *, version: 
     segments = [
         hd.seg.SegmentDescription(
             structure.value,
-            look.name,
+            style.name,
             codes.SCT.AnatomicalStructure,
-            getattr(codes.SCT, look.concept),
-            "AUTOMATIC",
+            getattr(codes.SCT, style.concept),
+            "SEMIAUTOMATIC" if corrected else "AUTOMATIC",
             algorithm,
-            display_color=hd.color.CIELabColor.from_rgb(*look.rgb),
+            display_color=hd.color.CIELabColor.from_rgb(*style.rgb),
         )
-        for structure, look in LOOKS.items()
+        for structure, style in SEGMENT_STYLES.items()
     ]
     frames = cine.pixels.shape[3]
     for frame in range(frames):

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Cine, CineError, Flag
+from data_prep.geometry import LPS_TO_RAS, is_oblique
 from data_prep.readers.dicom.pixels import read_pixels
 from data_prep.readers.dicom.scans import Image, Scan, grouped, irregular_step
 from data_prep.readers.dicom.stacks import SAME_HEART_RATE_RATIO, USUAL_THICKNESS_MM, Stack, beat_ms
+from data_prep.readers.header_values import plausible_frame_time_ms, plausible_height_cm, plausible_weight_kg
 from data_prep.readers.limits import check_size
-from data_prep.readers.volume import LPS_TO_RAS, checked_spacing, is_oblique, plausible_body, plausible_frame_time
+from data_prep.readers.spacing import checked_spacing
 
 EVEN_GAP_TOLERANCE = 0.02
 MISSING_SLICE_GAPS = 1.75
@@ -62,17 +64,16 @@ def assemble(path: Path, stack: Stack, flags: list[Flag]) -> Cine:
         flags = [*flags, Flag("uneven_gaps", "warning", message, slice=int(np.abs(gaps_mm - gap_mm).argmax()))]
     frame_times_ms = [scan.frame_time_ms for scan in stack.scans if scan.frame_time_ms]
     intervals_ms = [scan.rr_interval_ms for scan in stack.scans if scan.rr_interval_ms]
-    height_cm, weight_kg = plausible_body(100 * (header.number("PatientSize") or 0), header.number("PatientWeight"))
     cine = Cine(
         _pixels(stack, shape),
         LPS_TO_RAS @ affine,
-        plausible_frame_time(median(frame_times_ms)) if frame_times_ms else None,
+        plausible_frame_time_ms(median(frame_times_ms)) if frame_times_ms else None,
         (*flags, *_slice_flags(stack, between_rows_mm or 1), *_timing_flags(stack)),
         orientation_known=is_oblique(affine),
         slice_positions_mm=tuple(depths_mm.tolist()) if uneven else None,
         rr_interval_ms=median(intervals_ms) if intervals_ms else None,
-        height_cm=height_cm,
-        weight_kg=weight_kg,
+        height_cm=plausible_height_cm(100 * (header.number("PatientSize") or 0)),
+        weight_kg=plausible_weight_kg(header.number("PatientWeight")),
         series=stack.series,
         sources=tuple((image.file.path, image.frame) for scan in stack.scans for image in scan.images),
     )

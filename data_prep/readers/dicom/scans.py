@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from data_prep.readers.dicom.files import DicomFile
 from data_prep.readers.dicom.header import Header
-from data_prep.readers.volume import plausible_frame_time
+from data_prep.readers.header_values import plausible_frame_time_ms
 
 T = TypeVar("T")
 
@@ -145,7 +145,7 @@ class Scan:
         if max(echoes_ms) > 1.5 * min(echoes_ms) > 0:
             return "several echoes, as in mapping"
         one_phase = bool(images[0].trigger_ms) and len({image.trigger_ms for image in images}) == 1
-        if one_phase or (self.times_ms and not plausible_frame_time(self.frame_time_ms)):
+        if one_phase or (self.times_ms and not plausible_frame_time_ms(self.frame_time_ms)):
             return "one image a heartbeat, as in perfusion or mapping"
         return ""
 

@@ -77,7 +77,7 @@ def test_sunnybrook_contours_give_the_published_volumes_and_leave_the_rest_open(
 
 def test_reversed_ids_are_refused_until_they_are_mapped(tmp_path):
     labels = PHANTOM.labels[..., 0]
-    with pytest.raises(CineError, match=r"a_gt.nii: the wall surrounds 1.*--label_ids '\[3,2,1\]'"):
+    with pytest.raises(CineError, match=r"a_gt.nii: the myocardium surrounds the RV.*--label_ids '\[3,2,1\]'"):
         one_frame(tmp_path, np.array([0, 3, 2, 1], np.uint8)[labels])
     np.testing.assert_array_equal(annotations(tmp_path, label_ids=[3, 2, 1])[0].labels, labels)
 
@@ -97,7 +97,7 @@ def test_what_was_not_drawn_is_unknown(tmp_path):
     [
         ({"labels/a.nii": ED_AND_ES[1:]}, "a.nii: labels of shape .* do not fit"),
         ({"labels/a.nii": ED_AND_ES[..., 0]}, "a.nii: labels of shape .* do not fit"),
-        ({"labels/a.nii": 7 * ED_AND_ES}, r"a.nii: holds the values \[0, 7, 14, 21\]"),
+        ({"labels/a.nii": 7 * ED_AND_ES}, r"a.nii: holds the values 7, 14, 21"),
         ({"labels/a.nii": np.uint8(ED_AND_ES == 3)}, "a.nii: holds only the value 1"),
         ({"labels/a.nii": ED_AND_ES, "labels/b.nii": ED_AND_ES}, "b.nii: .*images has no file"),
         ({"b_gt.nii": ED_AND_ES}, "b_gt.nii: has no image"),
