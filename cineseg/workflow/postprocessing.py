@@ -7,10 +7,7 @@ import numpy as np
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
 
-from cineseg.inference.postprocess.cleanup import clean
-from data_prep.cine import Flag
-
-MUCH_REMOVED = 0.15
+from cineseg.inference.postprocess.cleanup import clean, removal_flags
 
 
 class CleanLabelsd(MapTransform):
@@ -28,11 +25,7 @@ class CleanLabelsd(MapTransform):
         flags = list(data.get("flags", ()))
         for key in self.keys:
             volume = np.asarray(data[key][0])
-            removed = clean((volume if volume.ndim == 4 else volume[..., None]).T, self.rv_above_base)
-            if removed.max() > MUCH_REMOVED:
-                frame = int(removed.argmax())
-                message = (
-                    f"Clean-up removed {removed[frame]:.0%} of the LV or the heart in frame {frame}. Check its base."
-                )
-                flags.append(Flag("much_cleaned", "warning", message, frame=frame))
+            if volume.ndim == 3:  # a single frame
+                volume = volume[..., np.newaxis]
+            flags += removal_flags(clean(volume.T, self.rv_above_base))
         return {**data, "flags": flags}

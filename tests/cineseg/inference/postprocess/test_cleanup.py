@@ -4,7 +4,8 @@ import torch
 from scipy import ndimage
 
 from cineseg import measure
-from cineseg.inference.postprocess.cleanup import clean, keep_heart
+from cineseg.inference.postprocess.cleanup import clean
+from cineseg.inference.postprocess.components import keep_heart
 from cineseg.workflow.postprocessing import CleanLabelsd
 from data_prep.phantom import make_phantom
 
@@ -45,7 +46,7 @@ def test_a_large_removal_is_flagged_with_its_frame():
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_cavity_without_wall_goes_above_the_base_but_stays_in_the_middle_and_at_the_apex(order):
+def test_a_cavity_without_myocardium_goes_above_the_base_but_stays_in_the_middle_and_at_the_apex(order):
     distance = np.hypot(*np.ogrid[-20:20, -20:20])
     radii = [(14, 16), (14, 14), (14, 18), (14, 18), (13, 13), (12, 16), (5, 9), (0, 6)]
     stack = np.stack([np.select([distance < inner, distance < outer], [3, 2]) for inner, outer in radii])
