@@ -13,7 +13,7 @@ Curve = tuple[float | None, ...]
 
 @dataclass(frozen=True)
 class Ventricle:
-    """A stack gives volumes and a single slice areas. Curves hold a value a frame, None where the LV is missing."""
+    """A stack gives volumes and a single slice areas. Curves hold one value per frame, None where the LV is missing."""
 
     edv_ml: float | None = None
     esv_ml: float | None = None
@@ -52,7 +52,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Wall:
-    """Mean thickness of the whole LV wall, and of its segments."""
+    """Mean thickness of the whole myocardium, and of its segments."""
 
     ed_thickness_mm: float | None = None
     es_thickness_mm: float | None = None
@@ -74,7 +74,7 @@ class Measures:
     """What `measures.json` holds. Frames count from 0.
 
     `given` holds the options that the user passed to `measure`, and `segmentation_flags` the codes of the flags that
-    came with the labels. Neither can be found again from the files, so measuring anew takes them from here.
+    came with the labels.
     """
 
     ed_frame: int | None = None

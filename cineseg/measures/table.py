@@ -18,21 +18,39 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 def study_row(study: str, document: Mapping[str, Any]) -> Row:
     """The row of a measured study, from `Measures.to_dict()` or the content of its `measures.json`."""
     row: Row = {"study": study, "status": "done", "reason": None}
-    for severity in ("warning", "note"):
-        codes = [flag["code"] for flag in document["flags"] if flag["severity"] == severity]
-        row[f"{severity}s"] = " ".join(dict.fromkeys(codes))
+    row["warnings"] = _flag_codes(document["flags"], "warning")
+    row["notes"] = _flag_codes(document["flags"], "note")
     for group in GROUPS:
-        for name, value in document[group].items():
-            if "_curve_" in name:  # a single frame has no ED or ES, only its own size
-                row[f"{group}_{name.replace('curve', 'single_frame')}"] = value[0] if len(value or ()) == 1 else None
-            elif name != "segments":
-                row[f"{group}_{name}"] = value
+        row |= _group_columns(group, document[group])
     row |= {name: value for name, value in document.items() if not isinstance(value, dict | list)}
-    for number, segment in enumerate(document["wall"]["segments"] or [{}] * len(SEGMENT_NAMES), start=1):
-        row |= {f"aha{number:02}_{name}": segment.get(name) for name in SEGMENT_FIGURES}
-    made_by = document["made_by"]
-    return row | {
-        name: " ".join(map(str, value)) if isinstance(value, list) else value for name, value in made_by.items()
+    row |= _segment_columns(document["wall"]["segments"])
+    for name, value in document["made_by"].items():
+        row[name] = " ".join(map(str, value)) if isinstance(value, list) else value
+    return row
+
+
+def _flag_codes(flags: list[dict[str, Any]], severity: str) -> str:
+    codes = [flag["code"] for flag in flags if flag["severity"] == severity]
+    return " ".join(dict.fromkeys(codes))
+
+
+def _group_columns(group: str, figures: Mapping[str, Any]) -> Row:
+    """A curve has no column, unless it has one value: a single frame has no ED or ES, only its own size."""
+    columns = {}
+    for name, value in figures.items():
+        if "_curve_" in name:
+            is_single_frame = value is not None and len(value) == 1
+            columns[f"{group}_{name.replace('curve', 'single_frame')}"] = value[0] if is_single_frame else None
+        elif name != "segments":
+            columns[f"{group}_{name}"] = value
+    return columns
+
+
+def _segment_columns(segments: list[dict[str, Any]] | None) -> Row:
+    return {
+        f"aha{index + 1:02}_{name}": segments[index][name] if segments else None
+        for index in range(len(SEGMENT_NAMES))
+        for name in SEGMENT_FIGURES
     }
 
 
@@ -44,16 +62,19 @@ def refused_row(study: str, reason: str, status: str = "refused") -> Row:
 def write_table(rows: Iterable[Row], path: str | Path) -> None:
     """Writes `measures.csv`, with the byte-order mark that spreadsheets need to read UTF-8."""
     rows = list(rows)
-    columns = dict.fromkeys(name for row in (study_row("", Measures().to_dict()), *rows) for name in row)
-    with (
-        whole_or_nothing(path) as partial,
-        partial.open("w", newline="", encoding="utf-8-sig", errors="replace") as file,
-    ):
-        writer = csv.DictWriter(file, list(columns))
+    empty_row = study_row("", Measures().to_dict())  # gives every table the same columns, in the same order
+    columns = dict.fromkeys(name for row in (empty_row, *rows) for name in row)
+    write_csv(rows, list(columns), path, encoding="utf-8-sig")
+
+
+def write_csv(rows: Iterable[Row], columns: list[str], path: str | Path, *, encoding: str) -> None:
+    """Writes the whole file or nothing. Text stays text in a spreadsheet."""
+    with whole_or_nothing(path) as partial, partial.open("w", newline="", encoding=encoding, errors="replace") as file:
+        writer = csv.DictWriter(file, columns)
         writer.writeheader()
-        writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+        writer.writerows({name: _escape_formula(value) for name, value in row.items()} for row in rows)
 
 
-def _inert(value: Any) -> Any:
+def _escape_formula(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS) else value

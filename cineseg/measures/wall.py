@@ -27,7 +27,8 @@ def measure_wall(sections: Sections, phases: Phases) -> tuple[Wall, ContourStrai
 
     flags = []
     if not (ed_rings or es_rings) or (phases.complete and strain.radial_percent is None):
-        flags.append(make_flag("wall_unmeasured", f"With {phases}, no slice has a closed myocardium throughout."))
+        frames = f"both frames {phases.ed} and {phases.es}" if phases.complete else f"frame {phases.known[0]}"
+        flags.append(make_flag("wall_unmeasured", f"No slice has a closed myocardium in {frames}."))
     ed_mm, es_mm = _mean_thickness_mm(ed_rings), _mean_thickness_mm(es_rings)
     wall = Wall(ed_mm, es_mm, _change_percent(ed_mm, es_mm))
 

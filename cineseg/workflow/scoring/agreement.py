@@ -1,6 +1,7 @@
 """Agreement of predicted heart function with the experts': bias, limits of agreement, correlation and their plots."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,12 +10,13 @@ from numpy.typing import NDArray
 
 LIMIT_SD = 1.96
 MIN_PAIRS_TO_CORRELATE = 3
+PLOTS_PER_ROW = 3
 Figures = Sequence[Mapping[str, float]]
 Agreement = dict[str, float | None]
 
 
 def agreement(predicted: NDArray, expert: NDArray) -> Agreement:
-    """Bland-Altman statistics of predicted less expert, and Pearson's r. What the pairs cannot support is None.
+    """Bland-Altman statistics of predicted - expert, and Pearson's r. What the pairs cannot support is None.
 
     A pair with a NaN (the EF of a ventricle that was not found) is counted in `missing` and otherwise left out.
     """
@@ -36,7 +38,7 @@ def agreement(predicted: NDArray, expert: NDArray) -> Agreement:
 def write_agreement(predicted: Figures, expert: Figures, folder: Path) -> dict[str, Agreement]:
     """Write `agreement.json` and `bland_altman.png`, and return the statistics by figure.
 
-    `predicted` and `expert` hold one `heart_function` result a patient, in the same order.
+    `predicted` and `expert` hold one `heart_function` result per patient, in the same order.
     """
     if not expert or len(predicted) != len(expert):
         raise ValueError(f"Agreement needs pairs, but got {len(predicted)} predictions for {len(expert)} patients.")
@@ -51,10 +53,11 @@ def write_agreement(predicted: Figures, expert: Figures, folder: Path) -> dict[s
 def _plot(pairs: dict[str, NDArray], statistics: dict[str, Agreement], path: Path) -> None:
     from matplotlib.figure import Figure  # slow to import, and only scoring draws
 
-    rows = -(-len(pairs) // 3)
+    rows = math.ceil(len(pairs) / PLOTS_PER_ROW)
     figure = Figure(figsize=(12, 3.2 * rows), layout="constrained")
     for index, (name, (predicted, expert)) in enumerate(pairs.items(), start=1):
-        axes = figure.add_subplot(rows, 3, index, title=name, xlabel="mean of both", ylabel="predicted - expert")
+        axes = figure.add_subplot(rows, PLOTS_PER_ROW, index)
+        axes.set(title=name, xlabel="mean of both", ylabel="predicted - expert")
         axes.scatter((predicted + expert) / 2, predicted - expert, s=16, color="#0072b2")
         for line, style in (("bias", "-"), ("lower_limit", "--"), ("upper_limit", "--")):
             if (level := statistics[name][line]) is not None:

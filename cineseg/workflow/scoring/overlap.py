@@ -1,9 +1,9 @@
 """Scores predicted labels against an expert's, in 3D on the native grid."""
 
-import csv
 import json
 import logging
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ from ignite.metrics import Metric
 from monai.metrics import compute_hausdorff_distance
 from numpy.typing import NDArray
 
+from cineseg.measures.table import write_csv
 from cineseg.measures.volumetry import heart_function
 from cineseg.workflow.scoring.agreement import write_agreement
-from data_prep.cine import CineError
+from data_prep.cine import Cine, CineError
 from data_prep.training.datasets import ALL_STRUCTURES
 
 SCORES = ("dice", "jaccard", "hausdorff_mm", "hd95_mm")
@@ -33,11 +34,12 @@ def distances(
 ) -> dict[str, float]:
     """A structure that only one side has gets the volume's diagonal, the worst distance that it could have had."""
     if not (predicted.any() and expert.any()):
-        return dict.fromkeys(SCORES[2:], float(np.linalg.norm(np.multiply(expert.shape, spacing_mm))))
+        diagonal_mm = float(np.linalg.norm(np.multiply(expert.shape, spacing_mm)))
+        return {"hausdorff_mm": diagonal_mm, "hd95_mm": diagonal_mm}
     first, second = (torch.from_numpy(mask)[None, None] for mask in (predicted, expert))
     return {
         name: compute_hausdorff_distance(
-            first, second, True, percentile=percentile, spacing=[*map(float, spacing_mm)]
+            first, second, include_background=True, percentile=percentile, spacing=[*map(float, spacing_mm)]
         ).item()
         for name, percentile in (("hausdorff_mm", None), ("hd95_mm", 95))
     }
@@ -66,8 +68,16 @@ def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
     return summary
 
 
+@dataclass(frozen=True, eq=False)
+class _LabelPair:
+    """One frame's labels `(x, y, slice)`."""
+
+    predicted: NDArray
+    expert: NDArray
+
+
 class MeanDice(Metric):
-    """Mean Dice over patients, labelled frames and structures. What the labels leave open is not scored.
+    """Mean Dice over patients, labelled frames and structures. What the expert did not label is not scored.
 
     With `output_dir` it also measures distances and heart function, and writes `scores.csv`, `summary.json` and the
     files of `write_agreement` there.
@@ -79,8 +89,9 @@ class MeanDice(Metric):
 
     def reset(self) -> None:
         self._rows: list[dict[str, Any]] = []
-        self._waiting: dict[str, dict[str, tuple[NDArray, NDArray]]] = {}
-        self._function: list[list[dict[str, float]]] = []
+        self._waiting: dict[str, dict[str, _LabelPair]] = {}  # by patient and phase, until ED and ES are both in
+        self._predicted_function: list[dict[str, float]] = []
+        self._expert_function: list[dict[str, float]] = []
 
     def iteration_completed(self, engine: Engine) -> None:
         state: Any = engine.state
@@ -97,12 +108,17 @@ class MeanDice(Metric):
                     extra = distances(*masks, cine.spacing_mm) if self.output_dir else {}
                     self._rows.append(row | overlap(*masks) | extra)
             if self.output_dir and phase in ("ED", "ES") and annotation.is_whole:
-                phases = self._waiting.setdefault(truth.patient, {})
-                phases[phase] = predicted.copy(), expert
-                if len(phases) == 2:
-                    sides = zip(phases["ED"], phases["ES"], strict=True)
-                    self._function.append([heart_function(ed, es, cine) for ed, es in sides])
-                    del self._waiting[truth.patient]
+                self._add_phase(truth.patient, phase, _LabelPair(predicted.copy(), expert), cine)
+
+    def _add_phase(self, patient: str, phase: str, labels: _LabelPair, cine: Cine) -> None:
+        """Measures a patient's heart function once both ED and ES are in. They may come in separate files."""
+        phases = self._waiting.setdefault(patient, {})
+        phases[phase] = labels
+        if len(phases) == 2:
+            ed, es = phases["ED"], phases["ES"]
+            self._predicted_function.append(heart_function(ed.predicted, es.predicted, cine))
+            self._expert_function.append(heart_function(ed.expert, es.expert, cine))
+            del self._waiting[patient]
 
     def completed(self, engine: Engine, name: str) -> None:
         super().completed(engine, name)
@@ -117,15 +133,12 @@ class MeanDice(Metric):
 
     def _write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / "scores.csv").open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, list(self._rows[0]))
-            writer.writeheader()
-            writer.writerows(self._rows)
+        write_csv(self._rows, list(self._rows[0]), folder / "scores.csv", encoding="utf-8")
         summary = summarise(self._rows)
         (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
         for earlier in ("agreement.json", "bland_altman.png"):  # they must not pass for this run's
             (folder / earlier).unlink(missing_ok=True)
-        if self._function:
-            write_agreement([pair[0] for pair in self._function], [pair[1] for pair in self._function], folder)
+        if self._expert_function:
+            write_agreement(self._predicted_function, self._expert_function, folder)
         figures = ", ".join(f"{score} {summary[score]['mean']:.3f}" for score in SCORES)
         logger.info(f"Mean of {summary['patients']} patients: {figures}. The scores are in {folder}.")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -25,3 +27,14 @@ def test_a_missed_structure_counts_against_the_score(tmp_path):
     assert metric.compute() == pytest.approx(2 / 3)
     diagonal_mm = np.linalg.norm(np.multiply(labels.shape, cine.spacing_mm))
     assert f"patient001,ED,rv,0.0,0.0,{diagonal_mm}" in (tmp_path / "scores/scores.csv").read_text()
+
+
+def test_a_patients_name_is_no_formula_in_the_scores(tmp_path):
+    write_patient(tmp_path, "patient001", sequence=False)
+    metric = MeanDice(str(tmp_path / "scores"))
+    item = find_labelled(tmp_path)[0]
+    cine, truth = read_cine(item["image"]), replace(item["truth"], patient="=1+1")
+    (annotation,) = truth.read(cine)
+    metric.update({"cine": cine, "truth": truth, "pred": annotation.labels[None, ..., None]})
+    metric.compute()
+    assert "\n'=1+1,ED,lv,1.0" in (tmp_path / "scores/scores.csv").read_text()
