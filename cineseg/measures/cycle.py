@@ -62,7 +62,7 @@ def find_cycle(sections: Sections, given: Phases, kept: Phases, *, trust_view: b
     # 3. Does the LV contract between them?
     lv_ef_percent = ef_percent(sections, Structure.LV, phases)
     if lv_ef_percent < MIN_EF_PERCENT:
-        found = f"The LV shrinks by only {lv_ef_percent:.1f}% from frame {phases.ed} to frame {phases.es}."
+        found = f"The LV hardly contracts: it shrinks by only {lv_ef_percent:.1f}%."
         if overrule and lv_ef_percent > 0:
             flags.append(overruled("no_beat", found))
         elif given.known:

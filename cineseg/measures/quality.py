@@ -138,7 +138,10 @@ def check_stroke_volumes_agree(
     """Both ventricles pump the same blood."""
     ratio = smaller_over_larger(lv.sv_ml, rv.sv_ml)
     smaller, larger = ("LV", "RV") if lv.sv_ml < rv.sv_ml else ("RV", "LV")
-    found = f"The {smaller}'s stroke volume is only {ratio:.0%} of the {larger}'s."
+    if rv.sv_ml > 0:
+        found = f"The {smaller}'s stroke volume is only {ratio:.0%} of the {larger}'s."
+    else:
+        found = "The RV does not shrink from ED to ES, though the LV does."
     if ratio < warning_ratio:
         yield make_flag("stroke_volume_implausible", found)
     elif ratio < note_ratio:

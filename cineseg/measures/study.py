@@ -121,7 +121,7 @@ def _missing_input_flags(measures: Measures, sections: Sections, timing: Timing)
 
     if measures.lv.sv_ml is not None and not (timing.heart_rate_bpm and timing.frame_time_ms):
         heart_rate = f"{timing.heart_rate_bpm:.0f} bpm" if timing.heart_rate_bpm else "unknown"
-        frame_time = f"{timing.frame_time_ms:.0f} ms" if timing.frame_time_ms else "unknown or unusable"
+        frame_time = f"{timing.frame_time_ms:.0f} ms" if timing.frame_time_ms else "unknown or too coarse for rates"
         yield make_flag("no_timing", f"The heart rate is {heart_rate}, and the frame time is {frame_time}.")
     if measures.lv.mass_g is not None and measures.body_surface_area_m2 is None:
         yield make_flag("no_body_size", "The patient's height or weight is unknown.")

@@ -42,7 +42,7 @@ def measure_wall(sections: Sections, phases: Phases) -> tuple[Wall, ContourStrai
         if (ed_rings and segment.ed_thickness_mm is None) or (es_rings and segment.es_thickness_mm is None)
     ]
     if empty:
-        found = f"AHA segments {', '.join(empty)} have no slice with a closed myocardium at ED or at ES."
+        found = f"At ED or ES, no slice with a closed myocardium lies in these AHA segments: {', '.join(empty)}."
         flags.append(make_flag("segments_partial", found))
     return replace(wall, segments=segments), strain, flags
 
