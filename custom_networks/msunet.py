@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from custom_networks.blocks.context import ContextEncoder, with_context
 from custom_networks.blocks.convolution import ConvBlock, DoubleConv, PatchHead, PatchStem, UpBlock
 from custom_networks.blocks.frames import check_size, to_images, to_sequence
+from custom_networks.blocks.presence import PresenceHead, as_output
 from custom_networks.blocks.selection import chosen, frames_or_all
 from custom_networks.blocks.settings import constructor_settings
 from custom_networks.blocks.tubes import Tube
@@ -29,10 +31,11 @@ class FinalEvaluator(nn.Module):
         self.up = UpBlock(coarse, fine)
         self.head = PatchHead(fine, out_channels, 2, kernel_size=3)
 
-    def forward(self, images: Tensor, scales: list[Tensor]) -> Tensor:
+    def forward(self, images: Tensor, scales: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and the joined features at a quarter of the image's size."""
         fine = self.fine(images)
-        joined = self.join(torch.cat([self.coarse(fine), torch.cat(scales, dim=1)], dim=1))
-        return self.head(self.up(joined, fine))
+        joined = self.join(torch.cat([self.coarse(fine), scales], dim=1))
+        return self.head(self.up(joined, fine)), joined
 
 
 class MSUNet(nn.Module):
@@ -46,6 +49,8 @@ class MSUNet(nn.Module):
         motion_gain: how much more change over time counts than spatial detail when sources are found.
         tube_channels: width of each UpTube's output.
         evaluator_channels: the final evaluator's widths at a half and a quarter of the image's size.
+        context: the final evaluator also reads the neighbouring slices and the cycle's mean.
+        presence: also say how far each image belongs to each ventricle.
     """
 
     # The ablations exchange these parts.
@@ -63,6 +68,8 @@ class MSUNet(nn.Module):
         motion_gain: float = 6.0,
         tube_channels: int = 16,
         evaluator_channels: Sequence[int] = (16, 32),
+        context: bool = False,
+        presence: bool = False,
     ) -> None:
         super().__init__()
         self.settings = constructor_settings(MSUNet, locals())
@@ -75,26 +82,57 @@ class MSUNet(nn.Module):
         self.tubes = nn.ModuleList(
             self._tube(in_channels, tube_channels, widths, size, components, span) for size, widths in scales
         )
-        self.evaluator = self._evaluator(in_channels, out_channels, tube_channels * len(scales), evaluator_channels)
+        joined, coarse = tube_channels * len(scales), evaluator_channels[1]
+        self.evaluator = self._evaluator(in_channels, out_channels, joined, evaluator_channels)
+        self.context = None
+        if context:
+            encoder = ContextEncoder(in_channels, coarse, patch_size=4)
+            self.context = nn.Sequential(encoder, nn.ConvTranspose2d(coarse, joined, 2, stride=2))
+        self.presence = PresenceHead(coarse, [coarse, 2 * coarse]) if presence else None
 
     def forward(
-        self, image: Tensor, frames: Tensor | None = None, image_forms: list[Decomposition] | None = None
+        self,
+        image: Tensor,
+        frames: Tensor | None = None,
+        image_forms: list[Decomposition] | None = None,
+        context: Tensor | None = None,
     ) -> Tensor:
         """Logits `(batch, class, x, y, time)` for `image` `(batch, channel, x, y, time)`.
 
-        With `frames` `(batch, k)`, only those are decoded and returned; the others give context. `image_forms` is what
-        `FastICA` makes of the image. Without it the network whitens the image itself, so an export stands alone.
+        With `frames` `(batch, k)`, only those are decoded and returned; the others give context in time. `image_forms`
+        is what `FastICA` makes of the image. Without it the network whitens the image itself, so an export stands
+        alone. `context` is as for `with_context`.
         """
+        logits, presence = self.contours_and_presence(image, frames, image_forms, context)
+        return as_output(logits, presence, self.training)
+
+    def contours_and_presence(
+        self,
+        image: Tensor,
+        frames: Tensor | None = None,
+        image_forms: list[Decomposition] | None = None,
+        context: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The logits that hold if each image belongs to both ventricles, and those `(batch, 2, time)` that it does."""
         check_size(image, self.size_multiple)
-        batch, length = image.shape[0], image.shape[4]
-        frames = frames_or_all(image, frames)
+        batch, frames = image.shape[0], frames_or_all(image, frames)
+        images = chosen(to_images(image), frames, image.shape[4])
+        scales = torch.cat(self._run_tubes(image, frames, image_forms), dim=1)
+        if self.context is not None:
+            scales = scales + self.context(with_context(image, frames, context))
+        logits, joined = self.evaluator(images, scales)
+        presence: Tensor | None = None
+        if self.presence is not None:
+            presence = self.presence(joined, batch)
+        return to_sequence(logits, batch), presence
+
+    def _run_tubes(self, image: Tensor, frames: Tensor, image_forms: list[Decomposition] | None) -> list[Tensor]:
         if image_forms is None:
             image_forms = [self._decompose(image, size) for size in self.patch_sizes]
         scales: list[Tensor] = []
         for index, tube in enumerate(self.tubes):
             scales.append(tube(image_forms[index], frames))
-        images = chosen(to_images(image), frames, length)
-        return to_sequence(self.evaluator(images, scales), batch)
+        return scales
 
     def _decompose(self, image: Tensor, size: int) -> Decomposition:
         patches = to_patches(image, size, self.span)

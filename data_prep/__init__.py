@@ -9,7 +9,19 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "training.augmentation": ["RandAppearanced", "RandNoiseOnlyd", "RandViewd", "ToClipd"],
+        "training.augmentation.appearance": [
+            "RandAppearanced",
+            "RandContrastCurved",
+            "RandGammad",
+            "RandLowResolutiond",
+            "RandNoised",
+            "RandSaturationd",
+            "RandShadingd",
+            "RandSharpnessd",
+        ],
+        "training.augmentation.faults": ["RandDropContextd", "RandNoiseOnlyd", "RandSpoiltFramed"],
+        "training.augmentation.to_clip": ["ToClipd"],
+        "training.augmentation.view": ["RandViewd"],
         "training.clips": ["TrainingClips"],
         "training.datasets": ["check_labelled", "find_labelled", "split_by_patient"],
         "transforms": ["LoadCined", "StandardiseFramesd"],

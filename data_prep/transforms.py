@@ -35,7 +35,7 @@ class StandardiseFramesd(MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         standard = dict(data)
-        for key in self.keys:
+        for key in self.key_iterator(data):
             images = data[key].movedim(-1, -3)
             standard[key] = functional.layer_norm(images, images.shape[-2:], eps=1e-20).movedim(-3, -1)
         return standard

@@ -6,7 +6,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from custom_networks.blocks.convolution import DoubleConv, PatchStem
-from custom_networks.blocks.frames import check_size, to_images, to_sequence
+from custom_networks.blocks.frames import to_images
 from custom_networks.blocks.selection import chosen
 from custom_networks.blocks.tubes import UpTube
 from custom_networks.ica.decomposition import Decomposition
@@ -40,9 +40,6 @@ class OrdinaryMSUNet(MSUNet):
 
     _tube = _OrdinaryTube
 
-    def forward(
-        self, image: Tensor, frames: Tensor | None = None, image_forms: list[Decomposition] | None = None
-    ) -> Tensor:
-        check_size(image, self.size_multiple)
+    def _run_tubes(self, image: Tensor, frames: Tensor, image_forms: list[Decomposition] | None) -> list[Tensor]:
         images = chosen(to_images(image), frames, image.shape[4])
-        return to_sequence(self.evaluator(images, [tube(images) for tube in self.tubes]), image.shape[0])
+        return [tube(images) for tube in self.tubes]

@@ -5,11 +5,12 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from custom_networks.blocks.backbone import PAPER_CHANNELS
+from custom_networks.blocks.backbone import PAPER_CHANNELS, Backbone
 from custom_networks.blocks.convolution import ConvBlock
+from custom_networks.blocks.frames import check_size, to_images
+from custom_networks.blocks.selection import chosen
 from custom_networks.blocks.settings import constructor_settings
 from custom_networks.blocks.temporal import TAM
-from custom_networks.blocks.temporal_unet import TemporalUNet
 
 
 class SeparableConv3d(nn.Module):
@@ -24,7 +25,7 @@ class SeparableConv3d(nn.Module):
         return self.rectify(self.along_time(self.in_plane(features), length))
 
 
-class S3DUNet(TemporalUNet):
+class S3DUNet(Backbone):
     """Arguments and call are as for `TMEMUNet`."""
 
     def __init__(
@@ -39,3 +40,9 @@ class S3DUNet(TemporalUNet):
         temporal = partial(SeparableConv3d, padding=temporal_padding)
         super().__init__(in_channels, out_channels, channels, patch_size, temporal_levels, temporal)
         self.settings = constructor_settings(S3DUNet, locals())
+
+    def forward(self, image: Tensor, frames: Tensor | None = None) -> Tensor:
+        check_size(image, self.size_multiple)
+        length = image.shape[4]
+        skips = [chosen(features, frames, length) for features in self.encode(to_images(image), length)]
+        return self.decode(self.bottleneck(skips[-1]), skips, image.shape[0])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from custom_networks.blocks.convolution import ConvBlock, DoubleConv, PatchHead
@@ -22,8 +21,13 @@ class _TubesEvaluator(nn.Module):
             PatchHead(fine, out_channels, 2, kernel_size=3),
         )
 
-    def forward(self, images: Tensor, scales: list[Tensor]) -> Tensor:
-        return self.layers(torch.cat(scales, dim=1))
+    def forward(self, images: Tensor, scales: Tensor) -> tuple[Tensor, Tensor]:
+        features = joined = scales
+        for index, layer in enumerate(self.layers):
+            features = layer(features)
+            if index == 0:
+                joined = features
+        return features, joined
 
 
 class TubesOnlyMSUNet(MSUNet):

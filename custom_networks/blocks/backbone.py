@@ -67,9 +67,15 @@ class Backbone(nn.Module):
             skips.append(features)
         return skips
 
-    def decode(self, features: Tensor, skips: list[Tensor], batch: int) -> Tensor:
-        """Logits `(batch, class, x, y, time)` from the bottleneck's `features`."""
+    def expand(self, features: Tensor, skips: list[Tensor]) -> list[Tensor]:
+        """The decoder's features at each level, the coarsest first, from the bottleneck's `features`."""
+        levels: list[Tensor] = []
         for index, block in enumerate(self.decoder):
             skip = skips[-1 - index]
             features = block(torch.cat([skip, functional.interpolate(features, skip.shape[2:])], dim=1))
-        return to_sequence(self.head(features), batch)
+            levels.append(features)
+        return levels
+
+    def decode(self, features: Tensor, skips: list[Tensor], batch: int) -> Tensor:
+        """Logits `(batch, class, x, y, time)` from the bottleneck's `features`."""
+        return to_sequence(self.head(self.expand(features, skips)[-1]), batch)

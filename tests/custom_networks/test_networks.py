@@ -11,6 +11,8 @@ NETWORKS = {
     "tmem-replicate": partial(
         TMEMUNet, channels=(4, 8, 8, 8), temporal_levels=(1, 2), temporal_padding="replicate", patch_size=2
     ),
+    "tmem-context": partial(TMEMUNet, channels=(4, 8, 8, 8), temporal_levels=(1, 2), patch_size=2, context=True),
+    "msunet-context": partial(MSUNet, context=True),
     "msunet-5": MSUNet,
     "msunet-10": partial(MSUNet, span=10, components=3),
 }
@@ -94,3 +96,26 @@ def test_msunet_gives_the_same_logits_with_and_without_the_ica_rotation():
     assert not torch.allclose(white[0].sources.abs(), rotated[0].sources.abs(), atol=0.1)
     for forms in (white, rotated):
         torch.testing.assert_close(network(image, None, forms), network(image), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["tmem-context", "msunet-context"])
+def test_context_counts_and_without_it_a_slice_is_its_own_neighbour(name):
+    network, image = warmed(NETWORKS[name]), torch.randn(2, 1, 32, 32, 3)
+    own = torch.cat([image, image, image.mean(4, keepdim=True).expand_as(image)], dim=1)
+    torch.testing.assert_close(network(image, context=own), network(image), atol=1e-4, rtol=0)
+    for channel in range(3):
+        other = own.clone()
+        other[:, channel] *= -1
+        assert not torch.allclose(network(image, context=other), network(image), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["tmem-context", "msunet-context"])
+@pytest.mark.parametrize(("biases", "absent"), [((50, 50), []), ((-50, 50), [1]), ((50, -50), [2, 3])])
+def test_an_absent_ventricle_gets_no_pixel_and_the_other_keeps_its_logits(name, biases, absent):
+    network, image = warmed(partial(NETWORKS[name], presence=True)), torch.randn(2, 1, 32, 32, 3)
+    network.presence.evidence.bias[:] = torch.tensor(biases)
+    contours, presence = network.contours_and_presence(image)
+    assert presence.shape == (2, 2, 3)
+    logits, kept = torch.jit.script(network)(image), [label for label in range(4) if label not in absent]
+    assert (logits[:, absent] < logits[:, :1]).all()
+    torch.testing.assert_close(logits[:, kept], contours[:, kept], atol=1e-4, rtol=0)

@@ -1,9 +1,7 @@
-"""How MONAI's trainer feeds clips to a network."""
+"""The trainer's handlers that report on a run and seed it."""
 
-import copy
 import logging
 import math
-from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any
 
@@ -13,51 +11,11 @@ from ignite import distributed as idist
 from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 from monai.engines import Evaluator
-from monai.inferers import Inferer
 from monai.transforms import Randomizable
-from torch import Tensor, nn
 
-from cineseg.inference.runtimes.precision import autocast, fast_dtype
-from cineseg.workflow.bundle_files import load_weights
 from data_prep.cine import CineError
 
 logger = logging.getLogger(__name__)
-
-
-class ClipInferer(Inferer):
-    """Applies `transforms` to a batch of clips and decodes the labelled frames, in 16 bits where that is fast."""
-
-    def __init__(self, transforms: Callable) -> None:
-        self.transforms = transforms
-
-    def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> Tensor:
-        (frames,) = args
-        arguments = self.transforms({"image": inputs, "frames": frames})
-        with autocast(inputs.device, fast_dtype(inputs.device, training=True)):
-            return network(**arguments)
-
-
-class PrepareClips:
-    """The trainer's `prepare_batch`: passes the labelled frames' places on to the inferer.
-
-    Given the weights that a run starts from, it also lets them decide whatever the labels leave open. Otherwise nothing
-    would hold an unlabelled structure in place, and the network would forget it.
-    """
-
-    def __init__(self, inferer: ClipInferer, network: nn.Module, teacher_weights: str | None = None) -> None:
-        self.inferer, self.teacher = inferer, copy.deepcopy(network).eval() if teacher_weights else None
-        if self.teacher is not None and teacher_weights:
-            load_weights(self.teacher, teacher_weights)
-
-    def __call__(self, batch: Mapping[str, Tensor], device: torch.device, non_blocking: bool = False) -> tuple:
-        image, label, frames = (batch[k].to(device, non_blocking=non_blocking) for k in ("image", "label", "frames"))
-        # A few pixels on a contour may be of two classes even with full labels.
-        if self.teacher is not None and (partial := label.sum(1).float().mean((1, 2, 3)) > 1.01).any():
-            with torch.no_grad():
-                logits = self.inferer(image[partial], self.teacher, frames[partial])
-            logits = logits.masked_fill(~label[partial], -torch.inf)
-            label[partial] = logits == logits.amax(1, keepdim=True)
-        return image, label, (frames,), {}
 
 
 class BeforeAndAfter:

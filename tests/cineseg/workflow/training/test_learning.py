@@ -5,7 +5,7 @@ from ignite.engine import Engine
 from monai.losses import DiceCELoss
 
 from cineseg.workflow.training.handlers import Progress
-from cineseg.workflow.training.loss import PartialDiceCELoss
+from cineseg.workflow.training.loss import PartialDiceCELoss, presence_targets
 from cineseg.workflow.training.optimiser import orthogonalise
 from data_prep.cine import CineError, Structure
 from data_prep.training.clips import allowed_classes
@@ -43,3 +43,24 @@ def test_a_run_that_diverges_stops_before_its_epoch_ends():
     Progress().attach(engine)
     with pytest.raises(CineError, match=r"nan at step 2.*--learning_rate"):
         engine.run([1.0, np.nan, 1.0])
+
+
+def test_above_the_base_any_contour_is_free_but_presence_is_not():
+    atrium = allowed(np.zeros((1, 8, 8, 1), int), ALL_STRUCTURES)
+    contours = 50.0 * allowed(np.random.default_rng(0).integers(4, size=(1, 8, 8, 1)), ALL_STRUCTURES)
+
+    def loss(presence_logit, above_base):
+        output = torch.cat([contours, torch.full((1, 2, 8, 8, 1), presence_logit)], dim=1)
+        return PartialDiceCELoss()(output, presence_targets(atrium, torch.zeros(1, 2), torch.full((1, 2), above_base)))
+
+    assert loss(-20.0, above_base=True) == pytest.approx(0, abs=1e-4)
+    assert loss(20.0, above_base=True) > 1
+    assert loss(-20.0, above_base=False) > 1  # beyond the apex
+
+
+def test_a_ventricle_outside_the_window_is_absent_and_an_unknown_one_stays_unknown():
+    labels = np.zeros((2, 8, 8, 1), int)
+    labels[0, :4] = Structure.LV
+    presence = torch.tensor([[np.nan, 1.0]] * 2)
+    targets = presence_targets(allowed(labels, [Structure.LV]), presence, torch.zeros(2, 2, dtype=bool))
+    np.testing.assert_array_equal(targets.presence, [[np.nan, 1], [np.nan, 0]])

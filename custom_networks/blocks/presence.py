@@ -1,0 +1,44 @@
+"""Says how far each image belongs to each ventricle, apart from where its contours would lie if it did."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from custom_networks.blocks.convolution import ConvBlock
+
+
+class PresenceHead(nn.Module):
+    """One logit for the RV and one for the LV of each flat image.
+
+    Each of the `channels` is a block that halves the size. Pooling by log-sum-exp follows the strongest evidence
+    anywhere in the image, so the size of the crop hardly matters.
+    """
+
+    def __init__(self, in_channels: int, channels: Sequence[int]) -> None:
+        super().__init__()
+        blocks = [ConvBlock(narrow, wide, stride=2) for narrow, wide in pairwise([in_channels, *channels])]
+        self.blocks = nn.Sequential(*blocks)
+        self.evidence = nn.Conv2d(channels[-1], 2, 3, padding=1)
+
+    def forward(self, features: Tensor, batch: int) -> Tensor:
+        """Logits `(batch, ventricle, time)`."""
+        logits = self.evidence(self.blocks(features)).float().flatten(2).logsumexp(2)
+        return logits.reshape(batch, -1, 2).transpose(1, 2)
+
+
+def as_output(logits: Tensor, presence: Tensor | None, training: bool) -> Tensor:
+    """A network's one output, from `logits` `(batch, 4, x, y, time)` and `presence` `(batch, 2, time)`.
+
+    In use, the classes of an absent ventricle lose to the background everywhere. In training, the loss needs both
+    parts, so the presence logits follow as two more channels, the same in every pixel.
+    """
+    if presence is None:
+        return logits
+    presence = presence[:, :, None, None]
+    if training:
+        return torch.cat([logits.float(), presence.expand(-1, -1, logits.shape[2], logits.shape[3], -1)], dim=1)
+    background, structures = logits[:, :1], logits[:, 1:]
+    is_present = torch.cat([presence, presence[:, 1:]], dim=1) > 0  # RV, myocardium and LV cavity
+    return torch.cat([background, torch.where(is_present, structures, torch.minimum(structures, background - 1))], 1)
