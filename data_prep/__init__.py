@@ -19,7 +19,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "RandShadingd",
             "RandSharpnessd",
         ],
-        "training.augmentation.faults": ["RandDropContextd", "RandNoiseOnlyd", "RandSpoiltFramed"],
+        "training.augmentation.faults": ["RandBrightSpotd", "RandDropContextd", "RandNoiseOnlyd", "RandSpoiltFramed"],
         "training.augmentation.to_clip": ["ToClipd"],
         "training.augmentation.view": ["RandViewd"],
         "training.clips": ["TrainingClips"],

@@ -3,12 +3,15 @@
 from dataclasses import InitVar, dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.flags import Flag
+
+if TYPE_CHECKING:
+    from data_prep.end_slices import EndSlices
 
 
 class CineError(ValueError):
@@ -113,9 +116,18 @@ class Cine:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """Labels shaped like `cine.pixels`. `made_by` names the model, its weights' hash, runtime and precision."""
+    """Labels shaped like `cine.pixels`.
+
+    Attributes:
+        made_by: The model, its weights' hash, runtime and precision.
+        end_slices: What the network found at the ends of the ventricles. It holds for an image only while `labels`
+            are as the network left them there. Without it, every slice counts whole.
+        cleaned_pixels: How many post-processing removed and added, `(2, structure, slice, frame)`.
+    """
 
     labels: NDArray[np.uint8]
     cine: Cine
     made_by: dict[str, str] = field(default_factory=dict)
     flags: tuple[Flag, ...] = ()
+    end_slices: "EndSlices | None" = field(default=None, repr=False)
+    cleaned_pixels: NDArray[np.intp] | None = field(default=None, repr=False)

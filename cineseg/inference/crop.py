@@ -68,8 +68,17 @@ class Crop:
 
     def resample(self, images: Sequence[NDArray]) -> NDArray[np.float32]:
         """The box of each image `(y, x)`, as `(image, *size)`. The image's edge stands in for what lies beyond it."""
+        return self._resample_windows(self._windows(images))
+
+    def resample_mean(self, images: Sequence[NDArray]) -> NDArray[np.float32]:
+        """The mean of what `resample` gives."""
+        return self._resample_windows(self._windows(images).mean(axis=0, keepdims=True))[0]
+
+    def _windows(self, images: Sequence[NDArray]) -> NDArray[np.float32]:
         inside = self.in_image
-        windows = np.array([image[inside] for image in images], dtype=np.float32)
+        return np.array([image[inside] for image in images], dtype=np.float32)
+
+    def _resample_windows(self, windows: NDArray[np.float32]) -> NDArray[np.float32]:
         if windows.shape[1:] != self.native_size:
             padding = [
                 (part.start, side - part.stop) for part, side in zip(self.in_crop, self.native_size, strict=True)
@@ -79,7 +88,7 @@ class Crop:
         height, width = self.size
         would_alias = self.native_size[0] > ALIASING_FACTOR * height
         method = cv2.INTER_AREA if would_alias else cv2.INTER_LINEAR
-        resampled = np.empty((len(images), height, width), np.float32)
+        resampled = np.empty((len(windows), height, width), np.float32)
         for window, target in zip(windows, resampled, strict=True):
             cv2.resize(window, (width, height), target, interpolation=method)
         return resampled

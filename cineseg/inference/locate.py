@@ -19,7 +19,7 @@ def anchor_frame(images: NDArray) -> int:
     """
     slices = images.shape[1]
     middle_slices = slice((slices - 1) // 2, slices // 2 + 1)
-    brightness = images[:, middle_slices, ::2, ::2].sum((1, 2, 3), dtype=np.float64)
+    brightness = images[:, middle_slices].sum((1, 2, 3), dtype=np.float64)
     return int(brightness.argmax())
 
 
@@ -32,7 +32,7 @@ def locate_heart(images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm
 
     def label(batch: list[NDArray]) -> NDArray[np.uint8]:
         single_frame_clips = crop.resample(batch)[:, np.newaxis]
-        return runtime.label(single_frame_clips, range(1), crop.size)
+        return runtime.predict(single_frame_clips, range(1), crop.size).labels()
 
     batches = [batch for batch in (chosen[::2], chosen[1::2]) if batch]  # one for each of two cores
     box = heart_box(np.concatenate(runtime.map(label, batches)))

@@ -1,35 +1,75 @@
-"""From a whole cine to labels on its native grid."""
+"""From a whole cine to contours on its native grid, and the fraction by which each slice counts."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.inference.clips import Clip, label_clips, plan_clips
+from cineseg.inference.clips import Clips, plan_clips, predict_clips
 from cineseg.inference.crop import Cropper
+from cineseg.inference.fractions import end_slices_of
 from cineseg.inference.locate import anchor_frame, locate_heart
+from cineseg.inference.orientation import standard_orientation
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
+from data_prep.end_slices import VENTRICLES, EndSlices
 
 
 def segment_images(
     images: NDArray, native_mm: tuple[float, float], runtime: Runtime, settings: InferenceSettings
-) -> NDArray[np.uint8]:
-    """Labels for `images` `(frame, slice, y, x)` of pixel size `native_mm` `(y, x)`; all background without a heart."""
+) -> EndSlices:
+    """For `images` `(frame, slice, y, x)` of pixel size `native_mm` `(y, x)`. Without a heart, all is background."""
+    contours = np.zeros(images.shape, np.uint8)
+    presence = np.full((*images.shape[:2], len(VENTRICLES)), -np.inf, np.float32)
+
+    scanned = _without_blank_ends(images)
+    anchor = anchor_frame(images[:, scanned])
+    orientation = standard_orientation(images[anchor, scanned], native_mm)
+    _predict_into(
+        orientation.view(contours[:, scanned]),
+        presence[:, scanned][:, :: orientation.slice_step],
+        orientation.view(images[:, scanned]),
+        orientation.spacing_mm(native_mm),
+        anchor,
+        runtime,
+        settings,
+    )
+    return end_slices_of(contours.T, presence.T, settings)
+
+
+def _without_blank_ends(images: NDArray) -> slice:
+    """Converters and data sets pad stacks with blank slices, which are no neighbours."""
+    first, last = 0, images.shape[1] - 1
+    while first < last and _is_blank(images[:, first]):
+        first += 1
+    while first < last and _is_blank(images[:, last]):
+        last -= 1
+    return slice(first, last + 1)
+
+
+def _is_blank(frames: NDArray) -> bool:
+    return all(image.min() == image.max() for image in frames)
+
+
+def _predict_into(
+    contours: NDArray[np.uint8],
+    presence: NDArray[np.float32],
+    images: NDArray,
+    native_mm: tuple[float, float],
+    anchor: int,
+    runtime: Runtime,
+    settings: InferenceSettings,
+) -> None:
     frames, slices, height, width = images.shape
     cropper = Cropper((height, width), native_mm, runtime.size_multiple, settings)
-    labels = np.zeros(images.shape, np.uint8)
-
-    anchor = anchor_frame(images)
     heart = locate_heart(images, cropper, runtime, settings.locator_spacing_mm, anchor)
     if heart is None:  # an apex or a child's heart can be too small for coarse pixels
         heart = locate_heart(images, cropper, runtime, settings.spacing_mm, anchor)
     if heart is None:
-        return labels
+        return
     first_crop = cropper.around(heart)
 
-    def label(clip: Clip) -> None:
-        seen = [images[frame, clip.z] for frame in clip.frames]
-        crop, found = label_clips([seen], clip.labelled, first_crop, cropper, runtime)
-        labels[clip.labelled_frames, clip.z, *crop.in_image] = found
+    def predict(clips: Clips) -> None:
+        crop, prediction = predict_clips(images, clips, first_crop, cropper, runtime)
+        contours[*clips.labelled_images, *crop.in_image] = prediction.contours
+        presence[clips.labelled_images] = prediction.presence
 
-    runtime.map(label, plan_clips(frames, slices, anchor, settings))
-    return labels
+    runtime.map(predict, plan_clips(frames, slices, anchor, settings))

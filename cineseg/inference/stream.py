@@ -8,13 +8,15 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cineseg.inference.clips import label_clips
+from cineseg.inference.clips import Clips, predict_clips
 from cineseg.inference.crop import Crop, Cropper
+from cineseg.inference.fractions import end_slices_of
 from cineseg.inference.locate import heart_box, locate_heart
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
 from data_prep.anatomy import PIXEL_SIZE_MM
 from data_prep.cine import CineError
+from data_prep.end_slices import VENTRICLES, EndSlices
 
 # In real cines, frames of one plane correlate above this even with noise, and neighbouring slices below it.
 SAME_PLANE_CORRELATION = 0.93
@@ -29,7 +31,7 @@ class FrameStream:
     The crop follows the heart. When the picture changes abruptly, the stream forgets earlier frames and searches anew.
 
     Args:
-        postprocess: takes and returns the labels `(x, y, slice)` of a frame.
+        postprocess: makes the labels `(x, y, slice)` of a frame from what the network found.
         window_frames: the frames that the network sees, the newest included.
         spacing_mm: the pixel size along x and y.
 
@@ -41,7 +43,7 @@ class FrameStream:
         self,
         runtime: Runtime,
         settings: InferenceSettings,
-        postprocess: Callable[[NDArray[np.uint8]], NDArray[np.uint8]],
+        postprocess: Callable[[EndSlices], NDArray[np.uint8]],
         window_frames: int,
         spacing_mm: Sequence[float],
     ) -> None:
@@ -73,14 +75,14 @@ class FrameStream:
         cropper = Cropper((height, width), self._native_mm, self._runtime.size_multiple, self._settings)
         self._add_to_window(images)
 
-        labels = self._track(cropper)
-        if labels is None:
+        found = self._track(cropper)
+        if found is None:
             self._search(cropper)
-            labels = self._track(cropper)
-        self.lost = labels is None
-        if labels is None:
-            labels = np.zeros(images.shape, np.uint8)
-        return self._postprocess(labels.T).reshape(pixels.shape)
+            found = self._track(cropper)
+        self.lost = found is None
+        if found is None:
+            return np.zeros(pixels.shape, np.uint8)
+        return self._postprocess(found).reshape(pixels.shape)
 
     def _add_to_window(self, images: NDArray) -> None:
         """A frame of another plane or matrix starts a new window."""
@@ -98,41 +100,43 @@ class FrameStream:
         heart = locate_heart(single_frame, cropper, self._runtime, self._settings.locator_spacing_mm)
         self._crop = None if heart is None else cropper.around(heart)
 
-    def _track(self, cropper: Cropper) -> NDArray[np.uint8] | None:
-        """The newest frame's labels if the heart is in the crop. Moves the crop when the heart nears its side."""
+    def _track(self, cropper: Cropper) -> EndSlices | None:
+        """The newest frame's contours if the heart is in the crop. Moves the crop when the heart nears its side."""
         if self._crop is None:
             return None
-        labels = self._label_newest(self._crop, cropper)
-        heart = heart_box(labels)
+        found = self._label_newest(self._crop, cropper)
+        heart = heart_box(found.labels().T[0])
         if heart is None:
             self._crop = None
             return None
         half_margin_pixels = np.divide(self._settings.margin_mm / 2, self._native_mm)
         if not self._crop.holds(heart, half_margin_pixels):
             self._crop = cropper.around(heart)
-        return labels
+        return found
 
-    def _label_newest(self, crop: Crop, cropper: Cropper) -> NDArray[np.uint8]:
+    def _label_newest(self, crop: Crop, cropper: Cropper) -> EndSlices:
         """Until the window is full, its first frame stands in for earlier ones."""
         missing = self._window_frames - len(self._window)
         window = [self._window[0]] * missing + list(self._window)
-        labels = np.zeros(window[-1].shape, np.uint8)
+        slice_count = len(window[-1])
+        contours = np.zeros((1, *window[-1].shape), np.uint8)
+        presence = np.zeros((1, slice_count, len(VENTRICLES)), np.float32)
 
-        def label(slices: NDArray[np.intp]) -> None:
-            clips = [[images[z] for images in window] for z in slices]
-            used_crop, found = label_clips(clips, self._newest, crop, cropper, self._runtime)
-            labels[slices, *used_crop.in_image] = found
+        def predict(slices: NDArray[np.intp]) -> None:
+            clips = Clips(slices.tolist(), [list(range(len(window)))] * len(slices), self._newest)
+            used_crop, prediction = predict_clips(window, clips, crop, cropper, self._runtime)
+            contours[0, slices, *used_crop.in_image], presence[0, slices] = prediction
 
-        batches = min(len(labels), self._runtime.workers)
-        self._runtime.map(label, np.array_split(range(len(labels)), batches))
-        return labels
+        batches = min(slice_count, self._runtime.workers)
+        self._runtime.map(predict, np.array_split(range(slice_count), batches))
+        return end_slices_of(contours.T, presence.T, self._settings)
 
     def _warm_up(self) -> None:
         """A runtime prepares its kernels when it first meets a size, so it meets the usual ones now."""
         sides = [self._settings.min_size + step * self._runtime.size_multiple for step in range(WARMED_UP_SIZES)]
         for height, width in itertools.product(sides, sides):
             blank_clip = np.zeros((1, self._window_frames, height, width), np.float32)
-            self._runtime.label(blank_clip, self._newest, (height, width))
+            self._runtime.predict(blank_clip, self._newest, (height, width))
 
 
 def _copy_as_images(pixels: NDArray) -> NDArray:

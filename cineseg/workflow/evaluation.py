@@ -9,6 +9,7 @@ import numpy as np
 from ignite.engine import Engine, Events
 from torch import Tensor
 
+from cineseg.workflow.postprocessing import CLEANED_PIXELS, end_slices_in
 from data_prep.cine import CineError, Segmentation
 from data_prep.readers import find_studies, read_cine
 from data_prep.writers import write_segmentation
@@ -29,7 +30,13 @@ def prepare_cine(batch: Mapping[str, Any], *_: Any) -> tuple[Tensor, None]:
 def to_segmentation(item: Mapping[str, Any]) -> Segmentation:
     """The result in an item that has been through the whole pipeline."""
     labels = np.asarray(item["pred"][0]).astype(np.uint8, copy=False)
-    return Segmentation(labels, item["cine"], flags=tuple(item.get("flags", ())))
+    return Segmentation(
+        labels,
+        item["cine"],
+        flags=tuple(item.get("flags", ())),
+        end_slices=end_slices_in(item),
+        cleaned_pixels=item.get(CLEANED_PIXELS),
+    )
 
 
 class SegmentationSaver:

@@ -19,6 +19,8 @@ from cineseg.inference.runtimes.torch_runtime import TorchRuntime
 from cineseg.inference.segment import segment_images
 from cineseg.inference.settings import InferenceSettings
 from cineseg.inference.stream import FrameStream
+from cineseg.workflow.postprocessing import END_SLICES
+from data_prep.end_slices import EndSlices
 
 
 @dataclass(eq=False)
@@ -45,7 +47,10 @@ class CineInferer(InferenceSettings, Inferer):
         self._bound_to: tuple = ()
 
     def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> MetaTensor:
-        """Labels shaped like `inputs`, a `MetaTensor` `(1, x, y, slice[, frame])` or a batch of one such."""
+        """Labels shaped like `inputs`, a `MetaTensor` `(1, x, y, slice[, frame])` or a batch of one such.
+
+        If the network has a presence head, their `meta` holds the `EndSlices` too.
+        """
         is_batch = inputs.shape[:2] == (1, 1)
         cine_shape = inputs.shape[2:] if is_batch else inputs.shape[1:]
         if not isinstance(inputs, MetaTensor) or len(inputs) != 1 or len(cine_shape) not in (3, 4):
@@ -55,12 +60,15 @@ class CineInferer(InferenceSettings, Inferer):
 
         x_mm, y_mm = inputs.affine[..., :3, :2].reshape(3, 2).norm(dim=0).tolist()
         pixels = inputs.as_tensor().detach().cpu().numpy().reshape(*cine_shape[:3], -1, order="F")
-        labels = segment_images(pixels.T, (y_mm, x_mm), runtime, settings=self).T
+        end_slices = segment_images(pixels.T, (y_mm, x_mm), runtime, settings=self)
 
         # MONAI Label sends a batch, and would write a volume that keeps its single frame's axis as channels.
         is_single_frame = pixels.shape[3] == 1
         shape = inputs.shape[:5] if is_batch and is_single_frame else inputs.shape
-        return MetaTensor(torch.from_numpy(labels.reshape(shape, order="F")), affine=inputs.affine)
+        labels = MetaTensor(torch.from_numpy(end_slices.labels().reshape(shape, order="F")), affine=inputs.affine)
+        if runtime.has_presence:
+            labels.meta[END_SLICES] = end_slices
+        return labels
 
     def bind(self, network: nn.Module) -> Runtime:
         """The runtime for the network's present weights. It is made anew when they change."""
@@ -88,8 +96,12 @@ class Stream(FrameStream):
         window_frames: int,
         spacing_mm: Sequence[float],
     ) -> None:
-        def postprocess(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-            item = postprocessing({"pred": torch.from_numpy(labels)[None]})
-            return np.asarray(item["pred"][0]).astype(np.uint8, copy=False)
+        runtime = inferer.bind(network)
 
-        super().__init__(inferer.bind(network), inferer, postprocess, window_frames, spacing_mm)
+        def postprocess(end_slices: EndSlices) -> NDArray[np.uint8]:
+            item: dict[str, Any] = {"pred": torch.from_numpy(end_slices.labels()[..., 0])[None]}
+            if runtime.has_presence:
+                item[END_SLICES] = end_slices
+            return np.asarray(postprocessing(item)["pred"][0]).astype(np.uint8, copy=False)
+
+        super().__init__(runtime, inferer, postprocess, window_frames, spacing_mm)

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from data_prep.cine import Structure
+from data_prep.end_slices import VENTRICLES
 from data_prep.training.datasets import Annotation
 
-VENTRICLES = ((Structure.RV,), (Structure.LV, Structure.MYOCARDIUM))
 # The valve lies somewhere between the last slice that was drawn and the next, so neither is wholly in or out.
-VALVE_DOUBT = 0.1
+VALVE_DOUBT = 0.03
 
 
 class Extent(NamedTuple):

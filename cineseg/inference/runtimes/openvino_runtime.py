@@ -18,14 +18,15 @@ from torch import Tensor, nn
 from cineseg.inference.process import import_openvino, limit_torch_threads_after_fork
 from cineseg.inference.runtimes.graph_cache import cached_folder, graph_key
 from cineseg.inference.runtimes.nested import flatten, unflatten
-from cineseg.inference.runtimes.runtime import Runtime
-from cineseg.inference.runtimes.torch_runtime import TorchRuntime, interpolation_matrix, to_labels
+from cineseg.inference.runtimes.runtime import Prediction, Runtime
+from cineseg.inference.runtimes.torch_runtime import TorchRuntime, interpolation_matrix, predict
 from cineseg.inference.runtimes.workers import Job, Result, Workers
 
 # Two threads that make their first call into the bindings at once can deadlock, so first calls take turns.
 FIRST_CALL = threading.Lock()
 # Each worker holds its own buffers, and a stack has only about a dozen slices to distribute.
 MAX_WORKERS = 6
+IMAGE_KEYS = ("image", "context")
 PRECISIONS = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 
 
@@ -36,22 +37,22 @@ def _core() -> Any:
 
 
 def _graph_inputs(arguments: dict[str, Any]) -> tuple[list[Tensor], Any]:
-    """The tensors of a call and their structure. The image has time before space, as it lies in memory."""
-    return flatten(arguments | {"image": arguments["image"].permute(0, 4, 1, 2, 3)})
+    """The tensors of a call and their structure. Images have time before space, as they lie in memory."""
+    return flatten(arguments | {key: arguments[key].movedim(-1, 1) for key in IMAGE_KEYS if key in arguments})
 
 
 class _Graph(nn.Module):
-    """A network and `to_labels` as one graph over `_graph_inputs`."""
+    """`predict` as one graph over `_graph_inputs`."""
 
     def __init__(self, network: nn.Module, structure: Any) -> None:
         super().__init__()
         self.network = network
         self.structure = structure
 
-    def forward(self, along_y: Tensor, along_x: Tensor, *tensors: Tensor) -> Tensor:
+    def forward(self, along_y: Tensor, along_x: Tensor, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         arguments = unflatten(list(tensors), self.structure)
-        arguments["image"] = arguments["image"].permute(0, 2, 3, 4, 1)
-        return to_labels(self.network(**arguments), along_y, along_x)
+        arguments |= {key: arguments[key].permute(0, 2, 3, 4, 1) for key in IMAGE_KEYS if key in arguments}
+        return predict(self.network, arguments, along_y, along_x)
 
 
 class OpenVINORuntime(TorchRuntime):
@@ -92,7 +93,8 @@ class OpenVINORuntime(TorchRuntime):
         openvino = import_openvino()
         size = 2 * self.size_multiple
         clips = np.random.default_rng(0).random((2, 3, size, size), dtype=np.float32)
-        tensors, structure = _graph_inputs(self.arguments(clips, range(1, 3)))
+        context = np.random.default_rng(1).random((2, 2, 3, size, size), dtype=np.float32)
+        tensors, structure = _graph_inputs(self.arguments(clips, range(1, 3), context))
         example = (interpolation_matrix(size, size + 1), interpolation_matrix(size, size + 3), *tensors)
         graph = _Graph(self.network, structure).eval()
 
@@ -116,14 +118,16 @@ class OpenVINORuntime(TorchRuntime):
         self._this_worker.request = core.compile_model(model, "CPU", options).create_infer_request()
         self._this_worker.has_run = False
 
-    def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
+    def _run(
+        self, clips: NDArray[np.float32], frames: range, size: tuple[int, int], context: NDArray | None
+    ) -> Prediction:
         with torch.inference_mode():
             matrices = map(interpolation_matrix, clips.shape[2:], size)
-            tensors, _ = _graph_inputs(self.arguments(clips, frames))
+            tensors, _ = _graph_inputs(self.arguments(clips, frames, context))
             arrays = [tensor.contiguous().numpy() for tensor in (*matrices, *tensors)]
         with nullcontext() if self._this_worker.has_run else FIRST_CALL:
             self._this_worker.has_run = True
-            return self._this_worker.request.infer(arrays, share_inputs=True)[0]
+            return Prediction(*self._this_worker.request.infer(arrays, share_inputs=True).values())
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         return self._pool.map(work, jobs)

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from cineseg.inference.process import limit_torch_threads_after_fork
 from cineseg.inference.runtimes.precision import autocast, fast_dtype
-from cineseg.inference.runtimes.runtime import Runtime
+from cineseg.inference.runtimes.runtime import Prediction, Runtime
 
 # For a user's own network that does not state its `size_multiple`: four halvings.
 USUAL_SIZE_MULTIPLE = 16
@@ -48,6 +48,25 @@ def to_labels(logits: Tensor, along_y: Tensor, along_x: Tensor) -> Tensor:
     return labels.to(torch.uint8).reshape(-1, along_y.shape[1], along_x.shape[1])
 
 
+def has_presence_head(network: nn.Module) -> bool:
+    return getattr(network, "presence", None) is not None
+
+
+def reads_context(network: nn.Module) -> bool:
+    return getattr(network, "context", None) is not None
+
+
+def predict(network: Any, arguments: dict[str, Any], along_y: Tensor, along_x: Tensor) -> tuple[Tensor, Tensor]:
+    """The fields of a `Prediction`, as tensors."""
+    if has_presence_head(network):
+        logits, presence = network.contours_and_presence(**arguments)
+    else:
+        logits = network(**arguments)
+        presence = torch.full_like(logits[:, :2, 0, 0], torch.inf)
+    with torch.autocast(logits.device.type, enabled=False):
+        return to_labels(logits.float(), along_y, along_x), presence.float().transpose(1, 2).flatten(0, 1)
+
+
 class TorchRuntime(Runtime):
     """Runs on the network's device.
 
@@ -63,22 +82,30 @@ class TorchRuntime(Runtime):
         self.transforms = transforms
         self.device = next(network.parameters()).device
         self.size_multiple = size_multiple(network)
+        self.reads_context = reads_context(network)
+        self.has_presence = has_presence_head(network)
         self.dtype: torch.dtype = fast_dtype(self.device) if precision == "auto" else getattr(torch, precision)
         self.precision = str(self.dtype).removeprefix("torch.")
 
-    def arguments(self, clips: NDArray[np.float32], frames: range) -> dict[str, Any]:
+    def arguments(self, clips: NDArray[np.float32], frames: range, context: NDArray | None) -> dict[str, Any]:
         """What the network is called with, after the transforms."""
-        image = torch.from_numpy(clips).to(self.device).permute(0, 2, 3, 1)[:, None]
-        chosen = torch.arange(frames.start, frames.stop, device=self.device).repeat(len(clips), 1)
-        return self.transforms({"image": image, "frames": chosen})
+        arguments = {
+            "image": torch.from_numpy(clips).to(self.device).permute(0, 2, 3, 1)[:, None],
+            "frames": torch.arange(frames.start, frames.stop, device=self.device).repeat(len(clips), 1),
+        }
+        if self.reads_context:
+            arguments["context"] = torch.from_numpy(context).to(self.device).permute(0, 2, 3, 4, 1)
+        return self.transforms(arguments)
 
-    def _run(self, clips: NDArray[np.float32], frames: range, size: tuple[int, int]) -> NDArray[np.uint8]:
+    def _run(
+        self, clips: NDArray[np.float32], frames: range, size: tuple[int, int], context: NDArray | None
+    ) -> Prediction:
         with torch.inference_mode():
-            arguments = self.arguments(clips, frames)
+            arguments = self.arguments(clips, frames, context)
+            along_y, along_x = (matrix.to(self.device) for matrix in map(interpolation_matrix, clips.shape[2:], size))
             with autocast(self.device, self.dtype):
-                logits = self.network(**arguments)
-            along_y, along_x = map(interpolation_matrix, clips.shape[2:], size)
-            return to_labels(logits.float(), along_y.to(self.device), along_x.to(self.device)).cpu().numpy()
+                outputs = predict(self.network, arguments, along_y, along_x)
+            return Prediction(*(output.cpu().numpy() for output in outputs))
 
     def in_this_process(self) -> Runtime:
         limit_torch_threads_after_fork()

@@ -9,6 +9,7 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 
 from cineseg.inference.runtimes.precision import autocast, fast_dtype
+from cineseg.inference.runtimes.torch_runtime import has_presence_head, reads_context
 from cineseg.workflow.bundle_files import load_weights
 from cineseg.workflow.training.loss import presence_targets
 
@@ -38,8 +39,8 @@ class PrepareClips:
 
     def __init__(self, inferer: ClipInferer, network: nn.Module, teacher_weights: str | None = None) -> None:
         self.inferer, self.teacher = inferer, None
-        self.input_keys = ["frames", "context"] if getattr(network, "context", None) else ["frames"]
-        self.has_presence = getattr(network, "presence", None) is not None
+        self.input_keys = ["frames", "context"] if reads_context(network) else ["frames"]
+        self.has_presence = has_presence_head(network)
         if teacher_weights:
             self.teacher = copy.deepcopy(network).eval()
             load_weights(self.teacher, teacher_weights)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from data_prep.cine import Structure
-from data_prep.training.extent import VENTRICLES
+from data_prep.end_slices import VENTRICLES
 
 
 class PresenceTargets(NamedTuple):

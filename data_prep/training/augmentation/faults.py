@@ -40,6 +40,26 @@ class RandSpoiltFramed(Randomizable, Transform):
         return {**data, "image": from_planes(clip, 1)}
 
 
+class RandBrightSpotd(Randomizable, Transform):
+    """Adds a spot up to `max_gain` times as bright as blood beside the heart, as fast flow in the aorta gives."""
+
+    def __init__(self, prob: float = 0.1, max_gain: float = 4.0, max_radius: float = 12.0) -> None:
+        self.prob, self.max_gain, self.max_radius = prob, max_gain, max_radius
+
+    def __call__(self, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self.R.random() >= self.prob:
+            return data
+        _, width, height, frames = data["image"].shape
+        x, y = self.R.randint(width), self.R.randint(height)
+        along_x, along_y = self.max_radius * self.R.uniform(0.25, 1, 2)
+        distance = np.hypot(*np.ix_((np.arange(width) - x) / along_x, (np.arange(height) - y) / along_y))
+        spot = (2 * (1 - distance)).clip(0, 1)[np.newaxis, ..., np.newaxis].astype(np.float32)
+        if spot[~data["label"][[Structure.BACKGROUND]]].any():
+            return data
+        gains = (self.R.uniform(0.5, self.max_gain) * self.R.uniform(0.5, 1, frames)).astype(np.float32)
+        return {**data, "image": data["image"] + spot * gains}
+
+
 class RandDropContextd(Randomizable, Transform):
     """Withholds each image of the context with `prob`, and all with `prob_all`: a cine may have one slice or frame."""
 

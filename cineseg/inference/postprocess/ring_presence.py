@@ -1,0 +1,31 @@
+"""The base of the LV for a network without a presence head, such as one at the papers' settings."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cineseg.inference.fractions import end_slices_of
+from cineseg.inference.postprocess.repair import is_lv_or_myocardium, measure_cavities
+from cineseg.inference.settings import InferenceSettings
+from data_prep.end_slices import LV, VENTRICLES, EndSlices
+
+# Readers count a basal slice if myocardium surrounds half of the cavity. Half of the slice counts at a little less,
+# because the open side of a predicted cavity is ragged and so longer.
+HALF_COUNTED_RING = 0.4
+RING_PER_LOGIT = 0.05
+
+
+def end_slices_by_ring(labels: NDArray[np.uint8]) -> EndSlices:
+    """For labels `(x, y, slice, frame)`. The RV counts wherever it is labelled."""
+    ring = np.stack([_closed_fractions(np.ascontiguousarray(volume)) for volume in labels.T], axis=1)
+    # The best slice of each frame always counts: a model may have learnt no myocardium at all.
+    ring += 1 - ring.max(axis=0)
+    logits = np.full((len(VENTRICLES), *ring.shape), np.inf)
+    logits[LV] = (ring - HALF_COUNTED_RING) / RING_PER_LOGIT
+    return end_slices_of(labels.copy(order="F"), logits, InferenceSettings())
+
+
+def _closed_fractions(images: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The cap of the apex has no cavity, and counts as closed."""
+    cavities = measure_cavities(images)
+    is_cap = (cavities.area_pixels == 0) & is_lv_or_myocardium(images).any(axis=(1, 2))
+    return np.where(is_cap, 1.0, cavities.closed_fraction)
