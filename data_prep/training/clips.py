@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from monai.data import Dataset
@@ -15,12 +16,15 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from data_prep.cine import Cine, CineError, Structure
+from data_prep.end_slices import VENTRICLES
 from data_prep.phantom import Heart, make_phantom
 from data_prep.readers import read_cine
 from data_prep.training.datasets import ALL_STRUCTURES, Annotation
 from data_prep.training.extent import Extent, extent_of
 
 PHANTOMS = 4
+# How far a ventricle could lie outside its basal contour, if the slice above counted.
+OPEN_MARGIN_MM = 8.0
 # How much more often than others an image is drawn. Most error lies at the ends, and few images show the atria.
 END_WEIGHT, ABOVE_LV_WEIGHT = 2, 6
 
@@ -65,7 +69,8 @@ class TrainingClips(Randomizable, Dataset):
 
     - `image` `(time, y, x)`, with `time` 1 for a single frame, and `frames`, the labelled frame's place in the clip;
     - `context` `(3, y, x)`, the slices on either side and the cycle's mean, and `has_context`, which of them exist;
-    - `label` from `allowed_classes`, and the slice's `presence` and `above_base` from `extent_of`;
+    - `label` from `allowed_classes`, and the slice's `presence` from `extent_of`;
+    - `open_region` `(y, x, ventricle)`: above the base, where a ventricle would lie if the slice counted;
     - `spacing_mm` and the heart's `centre` in pixels, as `(x, y)`.
 
     Args:
@@ -191,6 +196,18 @@ class TrainingClips(Randomizable, Dataset):
         across = [n for n in (z - 1, z + 1) if 0 <= n < len(above_base) and (above_base[n] != above_base[z]).any()]
         return self.R.choice(across) if across else None
 
+    def _open_region(self, volume: _Volume, z: int) -> NDArray[np.uint8]:
+        """`(y, x, ventricle)`: above a ventricle's base, 255 around where it lies in its basal slice."""
+        labels = self._load(volume, "label")[volume.label]
+        region = np.zeros((*labels.shape[1:], len(VENTRICLES)), np.uint8)
+        for ventricle in np.flatnonzero(volume.extent.above_base[z]):
+            inside = np.flatnonzero(volume.extent.presence[:, ventricle] > 0.5)
+            basal_slice = inside[np.abs(inside - z).argmin()]
+            is_outside = ~np.isin(labels[basal_slice], VENTRICLES[ventricle])
+            distance_mm = cv2.distanceTransform(is_outside.view(np.uint8), cv2.DIST_L2, 3) * volume.spacing_mm[0]
+            region[distance_mm <= OPEN_MARGIN_MM, ventricle] = 255
+        return region
+
     def _sample(self, volume: _Volume, cine: NDArray, z: int, frames: NDArray, step: int) -> dict[str, Any]:
         (before, has_before), (after, has_after) = (self._neighbour(volume, cine, z, side) for side in (-step, step))
         structures = np.flatnonzero(volume.known[z]).tolist()
@@ -200,7 +217,7 @@ class TrainingClips(Randomizable, Dataset):
             "has_context": np.array([has_before, has_after, cine.shape[1] > 1]),
             "label": allowed_classes(self._load(volume, "label")[volume.label, z], structures),
             "presence": volume.extent.presence[z],
-            "above_base": volume.extent.above_base[z],
+            "open_region": self._open_region(volume, z),
         }
 
     def _transform(self, index: int) -> Any:
@@ -221,7 +238,7 @@ def _blend(first: dict[str, Any], second: dict[str, Any], weight: float) -> dict
         key: first[key].astype(np.float32) * (1 - weight) + second[key].astype(np.float32) * weight
         for key in ("image", "context", "presence")
     }
-    return blended | {key: first[key] | second[key] for key in ("label", "has_context", "above_base")}
+    return blended | {key: first[key] | second[key] for key in ("label", "has_context", "open_region")}
 
 
 def _temporary_folder(parent: str | None) -> tempfile.TemporaryDirectory:

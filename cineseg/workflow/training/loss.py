@@ -19,19 +19,18 @@ class PresenceTargets(NamedTuple):
     """`(batch, ventricle)`: how far the image belongs to the ventricle, or NaN where that is unknown."""
 
 
-def presence_targets(allowed: Tensor, presence: Tensor, above_base: Tensor) -> PresenceTargets:
-    """Leaves a ventricle's contour open above its base, and makes it absent from a window that misses it.
+def presence_targets(allowed: Tensor, presence: Tensor, open_region: Tensor) -> PresenceTargets:
+    """Leaves a ventricle's contour open in `open_region`, and makes it absent from a window that misses it.
 
     The decoder so learns where the contour would lie if the slice counted, and has no reason to hedge with half of one.
     """
     allowed, presence = allowed.clone(), presence.clone()
     background = allowed[:, Structure.BACKGROUND]
     for ventricle, structures in enumerate(VENTRICLES):
-        above = above_base[:, ventricle]
-        in_view = (allowed[:, list(structures)].any(1) & ~background).flatten(1).any(1)
-        presence[:, ventricle] *= in_view | above
+        is_drawn = allowed[:, list(structures)].any(1) & ~background
+        presence[:, ventricle] *= (is_drawn | open_region[:, ventricle]).flatten(1).any(1)
         for structure in structures:
-            allowed[:, structure] |= background & above.reshape(-1, 1, 1, 1)
+            allowed[:, structure] |= background & open_region[:, ventricle]
     return PresenceTargets(allowed, presence)
 
 

@@ -22,7 +22,7 @@ NEIGHBOUR_SHIFT_SD_MM = 1.5
 class RandViewd(Randomizable, Transform):
     """Cuts a rotated, flipped, scaled and warped window of `size` pixels from a sample of `TrainingClips`.
 
-    It returns `image` `(1, x, y, time)`, `context` `(3, x, y, 1)` and `label` `(class, x, y, 1)`.
+    It returns `image` `(1, x, y, time)`, and `context`, `label` and `open_region` as `(channel, x, y, 1)`.
 
     Args:
         spacing_mm: the pixel size at which the network segments.
@@ -104,5 +104,7 @@ class RandViewd(Randomizable, Transform):
             "context": np.stack(context)[..., None],
             "has_context": has_context,
             "label": (votes == votes.max(0))[..., None],
-            **{key: data[key] for key in ("frames", "presence", "above_base")},
+            "open_region": sample(data["open_region"], points_mm).transpose(2, 0, 1)[..., None] > 0,
+            "frames": data["frames"],
+            "presence": data["presence"],
         }

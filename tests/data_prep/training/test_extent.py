@@ -16,7 +16,9 @@ def annotation(rv_areas, lv_areas, known=(Structure.RV, Structure.MYOCARDIUM, St
 @pytest.mark.parametrize("step", [1, -1])
 def test_only_the_base_is_in_doubt_whichever_way_the_stack_runs(step):
     extent = extent_of(annotation([0, 0, 30, 20, 0, 0][::step], [0, 40, 40, 30, 10, 0][::step]))
-    np.testing.assert_allclose(extent.presence[::step].T, [[0, 0.1, 0.9, 1, 0, 0], [0.1, 0.9, 1, 1, 1, 0]], atol=1e-6)
+    np.testing.assert_allclose(
+        extent.presence[::step].T, [[0, 0.03, 0.97, 1, 0, 0], [0.03, 0.97, 1, 1, 1, 0]], atol=1e-6
+    )
     np.testing.assert_array_equal(extent.above_base[::step].T, [[1, 1, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0]])
 
 

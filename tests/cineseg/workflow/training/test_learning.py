@@ -51,7 +51,9 @@ def test_above_the_base_any_contour_is_free_but_presence_is_not():
 
     def loss(presence_logit, above_base):
         output = torch.cat([contours, torch.full((1, 2, 8, 8, 1), presence_logit)], dim=1)
-        return PartialDiceCELoss()(output, presence_targets(atrium, torch.zeros(1, 2), torch.full((1, 2), above_base)))
+        return PartialDiceCELoss()(
+            output, presence_targets(atrium, torch.zeros(1, 2), torch.full((1, 2, 8, 8, 1), above_base))
+        )
 
     assert loss(-20.0, above_base=True) == pytest.approx(0, abs=1e-4)
     assert loss(20.0, above_base=True) > 1
@@ -62,5 +64,5 @@ def test_a_ventricle_outside_the_window_is_absent_and_an_unknown_one_stays_unkno
     labels = np.zeros((2, 8, 8, 1), int)
     labels[0, :4] = Structure.LV
     presence = torch.tensor([[np.nan, 1.0]] * 2)
-    targets = presence_targets(allowed(labels, [Structure.LV]), presence, torch.zeros(2, 2, dtype=bool))
+    targets = presence_targets(allowed(labels, [Structure.LV]), presence, torch.zeros(2, 2, 8, 8, 1, dtype=bool))
     np.testing.assert_array_equal(targets.presence, [[np.nan, 1], [np.nan, 0]])
