@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.flags import Flag
+from data_prep.geometry import spacing_of
 
 
 class CineError(ValueError):
@@ -107,8 +108,13 @@ class Cine:
     @property
     def spacing_mm(self) -> tuple[float, float, float]:
         """Pixel size along x and y, and the distance between slices."""
-        x, y, z = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
+        x, y, z = spacing_of(self.affine).tolist()
         return x, y, z
+
+    def check_shape(self, labels: NDArray, path: str | Path) -> None:
+        """Refuses to write labels to `path` that are not shaped like the pixels."""
+        if labels.shape != self.pixels.shape:
+            raise CineError(f"{path}: the labels are shaped {labels.shape} but the cine {self.pixels.shape}.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from data_prep import anatomy
 from data_prep.cine import Cine, Segmentation, Structure
 
 CYCLE_MS = 900.0
-# Share of the cycle against share of full contraction: ejection, early filling, diastasis, atrial kick.
+RV_WALL_MM = 2.0
+# Fraction of the cycle against fraction of full contraction: ejection, early filling, diastasis, atrial kick.
 BEAT = ((0.0, 0.0), (0.35, 1.0), (0.65, 0.2), (0.8, 0.17), (1.0, 0.0))
-APEX_RAS = np.array([-0.65, 0.6, -0.45]) / np.linalg.norm([-0.65, 0.6, -0.45])
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Heart:
         return self.radius_mm * remaining**0.42, self.length_mm * remaining**0.16
 
     def outer_axes_mm(self, contraction: float) -> tuple[float, float]:
-        """Radius at the base and length of the epicardium, such that the wall keeps its volume."""
+        """Radius at the base and length of the epicardium, such that the myocardium keeps its volume."""
         radius, length = self.cavity_axes_mm(contraction)
         outer_length = length + self.wall_mm
         enclosed_mm3 = 1000 * (self.lv_ml(contraction) + self.wall_ml)
@@ -49,7 +50,7 @@ class Heart:
 
     @property
     def wall_ml(self) -> float:
-        """Volume of the LV wall, if no part is thinned."""
+        """Volume of the LV myocardium, if no part is thinned."""
         return _half_ellipsoid_ml(self.radius_mm + self.wall_mm, self.length_mm + self.wall_mm) - self.lv_ml(0)
 
     def radii_mm(self, depth_mm: float, contraction: float) -> tuple[float, float]:
@@ -63,7 +64,7 @@ class Heart:
         distance = np.hypot(u, v)
         labels = np.zeros(u.shape, np.uint8)
         if taper := _taper(depth_mm, 0.92 * self.cavity_axes_mm(contraction)[1]):
-            # An ellipse, less the LV, leaves a crescent whose tips are the insertion points.
+            # An ellipse minus the LV leaves a crescent whose tips are the insertion points.
             reach = self.radius_mm * taper * (1.2 - 0.56 * contraction * self.ef_percent / 60)
             across = (u + 0.62 * outer) / (0.38 * outer + reach)
             along = v / (0.74 * outer + 0.42 * reach)
@@ -71,7 +72,8 @@ class Heart:
         labels[distance < outer] = Structure.MYOCARDIUM
         if self.thinned_deg is not None:
             away_deg = (np.degrees(np.arctan2(-u, -v)) - self.thinned_deg + 180) % 360 - 180
-            inner = inner + (abs(away_deg) < 30) * (outer - inner) / 2 * (inner > 0)
+            is_thinned = (abs(away_deg) < 30) & (inner > 0)
+            labels[is_thinned & (distance < (inner + outer) / 2)] = Structure.LV
         labels[distance < inner] = Structure.LV
         return labels
 
@@ -85,14 +87,15 @@ def _taper(depth_mm: float, length_mm: float) -> float:
 
 
 def contraction_at(cycle: float) -> float:
-    """Share of full contraction, `cycle` beats after end-diastole."""
+    """Fraction of full contraction, `cycle` beats after end-diastole."""
     times, levels = zip(*BEAT, strict=True)
-    step, part = divmod(float(np.interp(cycle % 1, times, range(len(BEAT)))), 1)
-    return float(np.interp(step + (1 - np.cos(np.pi * part)) / 2, range(len(BEAT)), levels))
+    stage, fraction = divmod(float(np.interp(cycle % 1, times, range(len(BEAT)))), 1)
+    eased_fraction = (1 - np.cos(np.pi * fraction)) / 2  # each stage starts and ends at rest
+    return float(np.interp(stage + eased_fraction, range(len(BEAT)), levels))
 
 
 def _torso(u: NDArray, v: NDArray, depth_mm: float) -> NDArray[np.float32]:
-    """Signal of everything that stands still, with blood at 1."""
+    """Signal of everything that does not move, with blood at 1."""
 
     def ellipse(centre_u: float, centre_v: float, half_u: float, half_v: float) -> NDArray:
         return np.hypot((u - centre_u) / half_u, (v - centre_v) / half_v)
@@ -136,14 +139,15 @@ def make_phantom(
     rng = np.random.default_rng(seed)
     width, height, slices, frames = shape
     if base_slice is None:
-        base_slice = int((slices - 1) * spacing_mm[2] >= scale * (heart.length_mm + heart.wall_mm))
+        has_spare_slice = (slices - 1) * spacing_mm[2] >= scale * (heart.length_mm + heart.wall_mm)
+        base_slice = 1 if has_spare_slice else 0
     cos, sin = np.cos(np.radians(rotation_deg)), np.sin(np.radians(rotation_deg))
     to_anatomy = np.array([[cos, sin], [-sin, cos]])
     centre_mm = (np.array([width, height]) - 1) / 2 * spacing_mm[:2] + offset_mm
     grid_mm = np.moveaxis(np.indices((width, height)), 0, -1) * spacing_mm[:2] - centre_mm
     u, v = np.moveaxis(grid_mm @ to_anatomy.T / scale, -1, 0).astype(np.float32)
-    near = np.hypot(u + 15, v) < 2.6 * heart.radius_mm + heart.wall_mm
-    rv_wall = np.ones([2 * round(2 * scale / step) + 1 for step in spacing_mm[:2]], bool)
+    near_heart = np.hypot(u + 15, v) < 2.6 * heart.radius_mm + heart.wall_mm
+    rv_wall_kernel = [2 * round(RV_WALL_MM * scale / step_mm) + 1 for step_mm in spacing_mm[:2]]
 
     blood, muscle = rng.uniform(0.85, 1.0), rng.uniform(0.17, 0.25)
     signal_of = np.array([0, 0.95 * blood, muscle, blood], np.float32)
@@ -153,10 +157,11 @@ def make_phantom(
     for index in range(slices):
         depth_mm = (index - base_slice + 0.5) * spacing_mm[2] / scale
         section = np.zeros((frames, width, height), np.uint8)
-        section[:, near] = [heart.section(u[near], v[near], depth_mm, level) for level in contractions]
-        image = np.where(
-            ndimage.maximum_filter(section == Structure.RV, (1, *rv_wall.shape)), muscle, _torso(u, v, depth_mm)
-        )
+        section[:, near_heart] = [
+            heart.section(u[near_heart], v[near_heart], depth_mm, level) for level in contractions
+        ]
+        rv_with_its_wall = ndimage.maximum_filter(section == Structure.RV, (1, *rv_wall_kernel))
+        image = np.where(rv_with_its_wall, muscle, _torso(u, v, depth_mm))
         image = np.where(section > 0, signal_of[section], image).astype(np.float32)
         texture = ndimage.gaussian_filter(rng.standard_normal((width, height)), 4 / np.array(spacing_mm[:2]))
         image *= coil * (1 + 0.07 * texture / texture.std())
@@ -165,11 +170,18 @@ def make_phantom(
         pixels[:, :, index] = np.moveaxis(400 * np.hypot(image + real, imaginary), 0, -1)  # Rician, as MR magnitudes
         labels[:, :, index] = np.moveaxis(section, 0, -1)
 
-    lateral = np.cross(APEX_RAS, [0, 0, -1])
-    lateral /= np.linalg.norm(lateral)
-    in_plane = np.column_stack([lateral, np.cross(lateral, APEX_RAS)]) @ to_anatomy
-    affine = np.eye(4)
-    affine[:3, :3] = np.column_stack([in_plane, APEX_RAS]) * spacing_mm
-    affine[:3, 3] = -in_plane @ centre_mm
+    affine = _affine(to_anatomy, centre_mm, spacing_mm)
     cine = Cine(pixels, affine, frame_time_ms=CYCLE_MS * beats / frames if frames > 1 else None)
     return Segmentation(labels, cine, made_by={"model": "phantom"})
+
+
+def _affine(to_anatomy: NDArray, centre_mm: NDArray, spacing_mm: tuple[float, float, float]) -> NDArray[np.float64]:
+    """Places the slices across a typical heart's long axis, with the LV's centre in slice 0 at the origin."""
+    apex = np.array(anatomy.APEX_DIRECTION_RAS)
+    lateral = np.cross(apex, [0, 0, -1])
+    lateral /= np.linalg.norm(lateral)
+    in_plane = np.column_stack([lateral, np.cross(lateral, apex)]) @ to_anatomy
+    affine = np.eye(4)
+    affine[:3, :3] = np.column_stack([in_plane, apex]) * spacing_mm
+    affine[:3, 3] = -in_plane @ centre_mm
+    return affine

@@ -1,14 +1,18 @@
 """Writes cines as scanners and archives do, for the tests of reading."""
 
 import copy
+import tracemalloc
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pytest
 from pydicom import DataElement, Dataset, FileMetaDataset, config, uid
 from pydicom.datadict import dictionary_VR
 
+from data_prep.cine import CineError
 from data_prep.phantom import make_phantom
+from data_prep.readers import read_cine
 
 STUDY_UID, FRAME_UID = "1.2.826.0.1.3680043.8.498.1", "1.2.826.0.1.3680043.8.498.2"
 
@@ -134,6 +138,17 @@ def assert_same(read, clean):
     np.testing.assert_allclose(read.pixels, clean.pixels, atol=1e-3)
     np.testing.assert_allclose(read.affine, clean.affine, atol=0.01)
     assert read.spacing_known
+
+
+def peak_bytes_until_refused(path, reason):
+    """The most memory that reading takes before it gives the reason."""
+    tracemalloc.start()
+    try:
+        with pytest.raises(CineError, match=reason):
+            read_cine(path)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def codes(cine):

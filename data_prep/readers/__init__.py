@@ -5,8 +5,9 @@ from pathlib import Path
 
 from data_prep.cine import Cine, CineError
 from data_prep.readers.dicom import starts_like_dicom
+from data_prep.readers.folders import files_below, is_folder
 from data_prep.readers.image_files import is_image_file
-from data_prep.readers.studies import Study, find_studies, read_files, walk
+from data_prep.readers.studies import Study, find_studies, read_files
 
 __all__ = ["Study", "find_studies", "read_cine"]
 
@@ -25,8 +26,8 @@ def read_cine(
     """
     if spacing_mm is not None and len(spacing_mm) != 3:
         raise CineError(f"spacing_mm is (x, y, slice distance), not {spacing_mm}.")
-    path, series = Path(path), [series] if isinstance(series, int) else series
-    files = [file for files in walk(path) for file in files]
-    if path.is_dir() and any(map(is_image_file, files)) and not any(map(starts_like_dicom, files)):
+    path = Path(path)
+    files = files_below(path)
+    if is_folder(path) and any(map(is_image_file, files)) and not any(map(starts_like_dicom, files)):
         raise CineError(f"{path}: is a folder of image files. Name one of them, or use find_studies.")
-    return read_files(path, files, series, spacing_mm)
+    return read_files(path, files, [series] if isinstance(series, int) else series, spacing_mm)

@@ -39,8 +39,9 @@ def decoding(path: Path) -> Iterator[None]:
         yield
     except (CineError, MemoryError):
         raise
-    except (PermissionError, FileNotFoundError) as error:
-        raise CineError(f"{path}: cannot be opened ({error.strerror or 'no such file, or no access'}).") from error
     except Exception as error:
+        if isinstance(error, FileNotFoundError) or (isinstance(error, OSError) and error.filename):
+            reason = error.strerror or "no such file, or no access"
+            raise CineError(f"{path}: cannot be opened ({reason}). Check its permissions or its link.") from error
         reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise CineError(f"{path}: truncated or corrupt ({reason}). Copy or export it again.") from error

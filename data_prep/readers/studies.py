@@ -1,24 +1,35 @@
-"""Finding the studies in files and folders, and naming them."""
+"""Finding the studies in files and folders."""
 
 import hashlib
 import os
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from data_prep.cine import Cine, CineError
+from data_prep.grouping import grouped
 from data_prep.readers.dicom import starts_like_dicom
-from data_prep.readers.image_files import is_image_file, is_label_file, read_image_file, stem_of
-from data_prep.readers.spacing import with_spacing
+from data_prep.readers.folders import absolute, is_folder, real_path, walk
+from data_prep.readers.image_files import is_image_file, is_label_file, read_image_file
+from data_prep.readers.spacing import Spacing, with_spacing
+from data_prep.readers.study_names import study_names
+
+# The DICOM modules are imported where they are needed, so that NIfTI files need no DICOM library.
+if TYPE_CHECKING:
+    from data_prep.readers.dicom.header import Header
+    from data_prep.readers.dicom.identity import Identity
 
 
 @dataclass(frozen=True)
 class Study:
     """One image file, or the DICOM files of one study and patient, of which `path` is the common folder.
 
-    `key` is the same whenever and however the study is found again, and reveals nothing about it.
+    `key` is the same whenever and however the study is found again, and reveals nothing about it. It stands for an
+    image file's path, or for the study and patient in DICOM headers; it says nothing about the pixels.
     """
 
     name: str
@@ -33,45 +44,23 @@ class Study:
 
     @property
     def files(self) -> list[Path]:
+        if not self.is_dicom:
+            return [] if is_folder(self.path) else [self.path]
         names = (name for packed in self.packed_files for name in zlib.decompress(packed).split(b"\0"))
-        return [Path(os.fsdecode(name)) for name in names] or ([] if self.path.is_dir() else [self.path])
+        return [Path(os.fsdecode(name)) for name in dict.fromkeys(names)]
 
-    def read(self, *, series: Collection[int] = (), spacing_mm: tuple[float, float, float] | None = None) -> Cine:
+    def read(self, *, series: Collection[int] = (), spacing_mm: Spacing | None = None) -> Cine:
         return read_files(self.path, self.files, series, spacing_mm)
 
 
-def read_files(
-    path: Path, files: Iterable[Path], series: Collection[int], spacing_mm: tuple[float, float, float] | None
-) -> Cine:
-    if is_image_file(path) and not path.is_dir():
+def read_files(path: Path, files: Iterable[Path], series: Collection[int], spacing_mm: Spacing | None) -> Cine:
+    if is_image_file(path) and not is_folder(path):
         cine = read_image_file(path)
     else:
         from data_prep.readers.dicom.exam import Exam
 
         cine = Exam(path, files, series).read()
     return with_spacing(cine, spacing_mm) if spacing_mm else cine
-
-
-def walk(path: Path) -> Iterator[list[Path]]:
-    """The files of each folder in turn. Follows links, but never twice to one folder, and skips hidden folders."""
-    if not path.exists():
-        raise CineError(f"{path}: no such file or folder.")
-    if not path.is_dir():
-        yield [path]
-        return
-    pending, seen = [path], set()
-    while pending:
-        folder = pending.pop()
-        if (real := folder.resolve()) in seen:
-            continue
-        seen.add(real)
-        try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except PermissionError:
-            yield [folder]  # reading it reports the error
-            continue
-        yield [folder / entry.name for entry in entries if entry.is_file() or not os.path.exists(entry)]  # noqa: PTH110
-        pending += [folder / entry.name for entry in entries[::-1] if entry.is_dir() and not entry.name.startswith(".")]
 
 
 def find_studies(
@@ -82,84 +71,104 @@ def find_studies(
 ) -> list[Study]:
     """Every study under `paths`, with names that differ even on a file system that ignores case.
 
-    Label files in folders are passed over. A path with nothing to read still gives a study, whose `read` says why.
+    Label files in folders are skipped. A path with nothing to read still gives a study, whose `read` says why.
     """
-    roots = [Path(os.path.abspath(path)) for path in ([paths] if isinstance(paths, str | Path) else paths)]  # noqa: PTH100
-    found: dict[str, Study] = {}
+    roots = [absolute(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    parts: list[_Part] = []
     for root in roots:
-        studies = [study for files in walk(root) for study in _studies_among(files, root, ignore, on_label_file)]
-        for study in studies or [Study("", root, _path_key(root))]:
-            known = found.setdefault(study.key, study)
-            if study.is_dicom and study.packed_files[0] not in known.packed_files:
-                common = Path(os.path.commonpath([known.path, study.path]))
-                found[study.key] = Study("", common, study.key, known.packed_files + study.packed_files)
-    return _named(list(found.values()), set(roots))
+        found: list[_Part] = []
+        for all_files in walk(root):
+            files = [file for file in all_files if not ignore(file)]
+            found += _image_files_among(files, root, on_label_file)
+            found += _dicom_among([file for file in files if not is_image_file(file)])
+        parts += found or [_Part(Study("", root, _path_key(root)))]
+
+    studies = [_joined(same) for same in grouped(_with_dicom_keys(parts), lambda study: study.key)]
+    names = study_names(studies, set(roots))
+    return [replace(study, name=name) for study, name in zip(studies, names, strict=True)]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one folder holds of a study. With an `identity`, it gets its key once all spellings are known."""
+
+    study: Study
+    identity: "Identity | None" = None
 
 
 def _path_key(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(path.parent.resolve() / path.name)).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(real_path(path.parent) / path.name)).hexdigest()[:16]
 
 
-def _studies_among(
-    files: list[Path], root: Path, ignore: Callable[[Path], bool], on_label_file: Callable[[Path], object]
-) -> Iterator[Study]:
-    by_key, damaged = defaultdict(list), []
-    for file in files:
-        if ignore(file):
+def _image_files_among(files: list[Path], root: Path, on_label_file: Callable[[Path], object]) -> Iterator[_Part]:
+    """A file that the user named is a study, even if it is hidden or looks like labels."""
+    for file in filter(is_image_file, files):
+        is_named = file == root
+        if not is_named and file.name.startswith("."):
             continue
-        if not is_image_file(file):
-            try:
-                if key := _dicom_key(file):
-                    by_key[key].append(file)
-            except CineError:
-                damaged.append(file)
-        elif file == root or not file.name.startswith("."):
-            if file != root and is_label_file(file):
-                on_label_file(file)
-            else:
-                yield Study("", file, _path_key(file))
-    if damaged and not by_key:
-        by_key[_path_key(damaged[0])] = []
-    for key, images in by_key.items():
-        members = images + damaged  # whose a damaged file is cannot be told, so each study here hears of it
-        packed = zlib.compress(b"\0".join(map(os.fsencode, members)))
-        yield Study("", members[0] if len(members) == 1 else members[0].parent, key, (packed,))
+        if not is_named and is_label_file(file):
+            on_label_file(file)
+        else:
+            yield _Part(Study("", file, _path_key(file)))
 
 
-def _dicom_key(file: Path) -> str | None:
-    if not starts_like_dicom(file):  # so that a cohort of NIfTI files needs no DICOM library
+def _dicom_among(files: list[Path]) -> Iterator[_Part]:
+    images, damaged = defaultdict(list), []
+    for file in files:
+        try:
+            if identity := _identity_of(file):
+                images[identity].append(file)
+        except CineError:
+            damaged.append(file)
+    # Whose a damaged file is cannot be told, so each study in its folder gets it.
+    for identity, own_files in images.items():
+        yield _Part(_dicom_study(own_files + damaged, key=""), identity)
+    if damaged and not images:
+        yield _Part(_dicom_study(damaged, _path_key(damaged[0])))
+
+
+def _identity_of(file: Path) -> "Identity | None":
+    if not starts_like_dicom(file):
         return None
-    from data_prep.readers.dicom.files import read_study_key
+    from data_prep.readers.dicom.files import read_identity
 
-    return read_study_key(file)
+    return read_identity(file)
 
 
-def _named(studies: list[Study], roots: set[Path]) -> list[Study]:
-    """An image file gives its name. A DICOM study is named after the outermost folder that holds no other study."""
-    holds = Counter(folder for study in studies for folder in (study.path, *study.path.parents))
-    homes = []
-    for study in studies:
-        home = study.path
-        inside = any(parent in roots for parent in home.parents)
-        while study.is_dicom and inside and home not in roots and holds[home.parent] == 1:
-            home = home.parent
-        homes.append((*home.parent.parts[1:], home.name if home.is_dir() else stem_of(home).removesuffix(".dcm")))
+def _dicom_study(files: list[Path], key: str) -> Study:
+    """Of files in one folder."""
+    packed = zlib.compress(b"\0".join(map(os.fsencode, files)))
+    return Study("", files[0] if len(files) == 1 else files[0].parent, key, (packed,))
 
-    # Namesakes take on the names of their parent folders, as few as tell them apart, or else a part of their key.
-    names = [home[-1] for home in homes]
-    namesakes = defaultdict(list)
-    for index, name in enumerate(names):
-        namesakes[name.casefold()].append(index)
-    for group in namesakes.values():
-        distinct = len({homes[index] for index in group})
-        depth = 1
-        while len({homes[index][-depth:] for index in group}) < distinct:
-            depth += 1
-        for index in group if depth > 1 else ():
-            names[index] = "_".join(homes[index][-depth:])
-    names = [name.lstrip(".") or "study" for name in names]
-    counts = Counter(name.casefold() for name in names)
-    return [
-        replace(study, name=name if counts[name.casefold()] == 1 else f"{name}-{study.key[:6]}")
-        for study, name in zip(studies, names, strict=True)
-    ]
+
+def _with_dicom_keys(parts: list[_Part]) -> list[Study]:
+    by_identity = defaultdict(list)
+    for part in parts:
+        if part.identity:
+            by_identity[part.identity].append(part.study)
+    if not by_identity:
+        return [part.study for part in parts]
+    from data_prep.readers.dicom.identity import study_keys
+
+    keys = study_keys(by_identity, lambda identity: _read_headers(_joined(by_identity[identity])))
+    return [replace(part.study, key=keys[part.identity]) if part.identity else part.study for part in parts]
+
+
+def _read_headers(study: Study) -> "list[Header]":
+    from data_prep.readers.dicom.files import read_header
+
+    headers = []
+    for path in study.files:
+        with suppress(CineError):  # reading the study reports it
+            if file := read_header(path):
+                headers.append(file.header)
+    return headers
+
+
+def _joined(parts: list[Study]) -> Study:
+    """One study from what several folders, or several inputs, hold of it."""
+    first = parts[0]
+    if not first.is_dicom:
+        return first
+    common_path = Path(os.path.commonpath([part.path for part in parts]))
+    return Study("", common_path, first.key, tuple(packed for part in parts for packed in part.packed_files))

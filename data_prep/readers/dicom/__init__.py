@@ -1,15 +1,21 @@
-"""DICOM exams: headers, then scans of one slice, then stacks, then a cine. Only the modules import pydicom."""
+"""DICOM exams: headers, then scans of one slice, then stacks, then a cine. Only the submodules import pydicom."""
 
 from pathlib import Path
 
 from data_prep.readers.limits import decoding
 
+PREAMBLE_BYTES = 128
+FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # some archives drop the preamble, and begin with group 2 or 8
 
-def may_be_dicom(start: bytes) -> bool:
-    """Judges by a file's first 132 bytes. Some archives drop the preamble, and begin with group 2 or 8."""
-    return start[128:] == b"DICM" or start[:2] in (b"\2\0", b"\x08\0")
+
+def has_dicom_prefix(path: Path) -> bool:
+    return _first_bytes(path)[PREAMBLE_BYTES:] == b"DICM"
 
 
 def starts_like_dicom(path: Path) -> bool:
+    return has_dicom_prefix(path) or _first_bytes(path).startswith(FIRST_GROUPS)
+
+
+def _first_bytes(path: Path) -> bytes:
     with decoding(path), path.open("rb") as file:
-        return may_be_dicom(file.read(132))
+        return file.read(PREAMBLE_BYTES + 4)

@@ -1,18 +1,25 @@
 """The files of one study: what they hold, and the cine among them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from data_prep.cine import Cine, CineError, Flag
-from data_prep.readers.dicom.assembly import assemble, defect_of
+from data_prep.cine import Cine, CineError
+from data_prep.flags import Flag, make_flag
+from data_prep.grouping import grouped
+from data_prep.readers.dicom.assembly import assemble
+from data_prep.readers.dicom.checks import defect_of
 from data_prep.readers.dicom.files import DicomFile, read_header
-from data_prep.readers.dicom.scans import Scan, find_scans, grouped
-from data_prep.readers.dicom.stacks import MIN_STACK_SLICES, Stack, find_stacks, same_protocol, series_text
+from data_prep.readers.dicom.identity import Identity, study_keys
+from data_prep.readers.dicom.scans import Scan, find_scans
+from data_prep.readers.dicom.stacks import Stack, find_stacks, same_protocol, series_text
 
 PARALLEL_COSINE = 0.996  # 5 degrees
+NEXT_SLICE_GAP_RANGE = (0.6, 1.5)  # a slice that continues a stack lies this many of its gaps from the nearest slice
+GAP_OF_A_SINGLE_SLICE_MM = 15.0
 
 
 @dataclass(frozen=True)
@@ -36,10 +43,11 @@ class Exam:
         self.damaged: list[str] = []
         for file in files:
             try:
-                self.files += filter(None, [read_header(file)])
+                if dicom_file := read_header(file):
+                    self.files.append(dicom_file)
             except CineError as error:
                 self.damaged.append(str(error))
-        if (studies := len({file.header.study_key for file in self.files})) > 1:
+        if (studies := _count_studies(self.files)) > 1:
             raise CineError(f"{path}: holds {studies} studies or patients. Name one's folder, or use find_studies.")
         self.scans = find_scans(self.files)
         if self.chosen:
@@ -76,26 +84,23 @@ class Exam:
 
     def _left_out(self, stack: Stack) -> str:
         """Names a slice that continues the stack but could not join it: without it the heart would be cut short."""
-        depths_mm = stack.depths_mm
-        gap_mm = np.diff(depths_mm).mean() if len(depths_mm) > 1 else 15.0
+        for other in self.stacks[1:]:
+            if scan := _continuation(stack, other.scans):
+                differs = f"differs from series {series_text(stack.series)} in matrix, angle, sequence or contrast"
+                return f"{stack.slice_name(scan)} {differs}"
         remnants = [scan for scan in self.scans if scan.not_a_cine and self._is_remnant(scan, stack)]
-        parts = grouped(remnants, lambda scan: scan if scan.series in stack.series else scan.series)
-        for scans in [*(other.scans for other in self.stacks[1:]), *parts]:
-            if abs(scans[0].normal @ stack.normal) < PARALLEL_COSINE:
-                continue
-            away_mm = [np.abs(depths_mm - stack.depth_mm(scan)).min() for scan in scans]
-            if 0.6 * gap_mm < min(away_mm) < 1.5 * gap_mm:
-                scan = scans[int(np.argmin(away_mm))]
-                where = f"the slice at {stack.depth_mm(scan):.1f} mm (series {scan.series})"
-                if scan in remnants:
-                    return f"{where} has {len(scan.images)} of {len(stack.scans[0].images)} phases"
-                return f"{where} differs from series {series_text(stack.series)} in matrix, angle, sequence or contrast"
+        # Those of the stack's own series count one by one, and those of another series together.
+        for scans in grouped(remnants, lambda scan: scan if scan.series in stack.series else scan.series):
+            if scan := _continuation(stack, scans):
+                return f"{stack.slice_name(scan)} has {len(scan.images)} of {len(stack.scans[0].images)} phases"
         return ""
 
     def _is_remnant(self, scan: Scan, stack: Stack) -> bool:
         """A slice that has lost most of its phases no longer looks like a cine."""
-        cut_short = len(scan.images) < scan.header.integer("CardiacNumberOfImages")
-        return scan.series in stack.series or (not self.chosen and cut_short and same_protocol(scan, stack.scans[0]))
+        if scan.series in stack.series:
+            return True
+        is_cut_short = len(scan.images) < scan.header.integer("CardiacNumberOfImages")
+        return not self.chosen and is_cut_short and same_protocol(scan, stack.scans[0])
 
     def read(self) -> Cine:
         stack = self.stack()
@@ -103,48 +108,68 @@ class Exam:
 
     def _flags(self, stack: Stack) -> Iterator[Flag]:
         if self.damaged:
-            message = f"{len(self.damaged)} DICOM files could not be read; `cineseg inspect` names them."
-            yield Flag(
-                "damaged_files", "warning", f"{message} If they held a first or last slice, volumes are too low."
-            )
-        if not stack.faces_short_axis:
-            message = "The slices are not angled like a usual short-axis stack. Check that this is the right series."
-            yield Flag("unusual_plane", "warning", message)
+            yield make_flag("damaged_files", f"{len(self.damaged)} of the exam's files could not be read.")
+        if not stack.faces_apex:
+            yield make_flag("unusual_plane", "The slices are not angled like a usual short-axis stack.")
         if reason := stack.scans[0].not_a_cine:
-            yield Flag("not_a_cine", "warning", f"The chosen series does not look like a cine: {reason}.")
-        for other in self.stacks[1:]:
-            if self._is_rival(other):
-                message = (
-                    f"Series {series_text(stack.series)} was taken. Series {series_text(other.series)} is another cine "
-                    f"with {len(other.scans)} slices; choose it with --series."
-                )
-                yield Flag("other_stack", "warning" if len(other.scans) >= MIN_STACK_SLICES else "note", message)
+            yield make_flag("not_a_cine", f"The chosen series does not look like a cine: {reason}.")
+        for other in filter(self._is_alternative, self.stacks[1:]):
+            found = (
+                f"Series {series_text(stack.series)} was taken. "
+                f"Series {series_text(other.series)} is another cine, with {len(other.scans)} slices."
+            )
+            yield make_flag("other_stack", found, severity="note" if other.has_few_slices else "warning")
 
-    def _is_rival(self, other: Stack) -> bool:
-        parallel = abs(other.normal @ self.stacks[0].normal) > PARALLEL_COSINE
-        return bool(self.chosen or parallel or other.faces_short_axis)
+    def _is_alternative(self, other: Stack) -> bool:
+        """Whether the user may have meant this stack, and not the one that is taken."""
+        is_parallel = abs(other.normal @ self.stacks[0].normal) > PARALLEL_COSINE
+        return bool(self.chosen or is_parallel or other.faces_apex)
 
     def listing(self) -> list[Series]:
-        verdicts = {scan: scan.not_a_cine or "a long-axis cine" for scan in self.scans}
-        if self.chosen:
-            verdicts = dict.fromkeys(self.scans, "not chosen")
-        for stack in reversed(self.stacks):
-            verdicts |= dict.fromkeys(stack.replaced, "scanned twice; the other scan is taken")
-            kind = "another short-axis cine" if self._is_rival(stack) else "a cine in another plane"
-            verdict = "taken" if stack is self.stacks[0] else f"{kind} (--series {series_text(stack.series)})"
-            verdicts |= dict.fromkeys(stack.scans, verdict)
+        """A line for each series, or several if its scans have different verdicts."""
+        verdicts = self._verdicts()
         lines = []
         for scans in grouped(self.scans, lambda scan: (scan.series, verdicts[scan])):
             frames = max(len(scan.images) for scan in scans)
             lines.append(_line(scans[0].images[0].file, len(scans), frames, verdicts[scans[0]]))
-        placed = {scan.series for scan in self.scans}
+        listed = {line.number for line in lines}
         for files in grouped(self.files, lambda file: file.header.integer("SeriesNumber")):
-            if files[0].header.integer("SeriesNumber") not in placed:
+            if files[0].header.integer("SeriesNumber") not in listed:
                 lines.append(_line(files[0], 1, len(files), "in colour, or without a position"))
         return sorted(lines, key=lambda line: line.number)
+
+    def _verdicts(self) -> dict[Scan, str]:
+        verdicts = {scan: "not chosen" if self.chosen else scan.not_a_cine or "a long-axis cine" for scan in self.scans}
+        for stack in self.stacks:
+            kind = "another short-axis cine" if self._is_alternative(stack) else "a cine in another plane"
+            verdict = "taken" if stack is self.stacks[0] else f"{kind} (--series {series_text(stack.series)})"
+            verdicts |= dict.fromkeys(stack.scans, verdict)
+            verdicts |= dict.fromkeys(stack.replaced, "scanned twice; the other scan is taken")
+        return verdicts
+
+
+def _count_studies(files: list[DicomFile]) -> int:
+    headers = defaultdict(list)
+    for file in files:
+        headers[Identity.of(file.header)].append(file.header)
+    return len(set(study_keys(headers, lambda identity: headers[identity]).values()))
+
+
+def _continuation(stack: Stack, scans: list[Scan]) -> Scan | None:
+    """The nearest of some parallel scans, if it lies where the stack's next slice would."""
+    if abs(scans[0].normal @ stack.normal) < PARALLEL_COSINE:
+        return None
+
+    def distance_mm(scan: Scan) -> float:
+        return float(np.abs(stack.depths_mm - stack.depth_mm(scan)).min())
+
+    gap_mm = np.diff(stack.depths_mm).mean() if len(stack.scans) > 1 else GAP_OF_A_SINGLE_SLICE_MM
+    nearest = min(scans, key=distance_mm)
+    low, high = NEXT_SLICE_GAP_RANGE
+    return nearest if low * gap_mm < distance_mm(nearest) < high * gap_mm else None
 
 
 def _line(file: DicomFile, slices: int, frames: int, verdict: str) -> Series:
     header = file.header
     matrix = header.integer("Columns"), header.integer("Rows")
-    return Series(header.integer("SeriesNumber"), header.description, matrix, slices, frames, verdict)
+    return Series(header.integer("SeriesNumber"), header.decoded("SeriesDescription"), matrix, slices, frames, verdict)

@@ -1,10 +1,9 @@
 """The few header fields that place an image in space and time.
 
-Values are taken from pydicom's raw elements. Converting them the usual way costs more than decoding the pixels, and
-complains about the invalid UIDs and dates that anonymisers leave.
+Values are taken from pydicom's raw elements, because its own conversion complains about the invalid UIDs and dates that
+anonymisers leave, and fails on a malformed number that may not even be needed.
 """
 
-import hashlib
 import math
 import re
 import struct
@@ -18,18 +17,18 @@ from pydicom.datadict import dictionary_VR
 from pydicom.tag import Tag
 
 # fmt: off
-IDENTITY = ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate")
-PIXEL_OPTIONS = {
+IDENTITY_FIELDS = ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate")
+PIXEL_FIELDS = {  # by the names of pydicom's decoding options
     "rows": "Rows", "columns": "Columns", "samples_per_pixel": "SamplesPerPixel", "bits_allocated": "BitsAllocated",
     "bits_stored": "BitsStored", "pixel_representation": "PixelRepresentation",
 }
-MACROS = (
+FUNCTIONAL_GROUP_MACROS = (  # the sequences in which Enhanced MR keeps these fields
     "PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "PixelValueTransformationSequence",
     "FrameContentSequence", "CardiacSynchronizationSequence", "MRImageFrameTypeSequence", "MREchoSequence",
     "MRModifierSequence",
 )
 FIELDS = (
-    *IDENTITY, *PIXEL_OPTIONS.values(), "SpecificCharacterSet", "SOPClassUID", "SOPInstanceUID", "Modality",
+    *IDENTITY_FIELDS, *PIXEL_FIELDS.values(), "SpecificCharacterSet", "SOPClassUID", "SOPInstanceUID", "Modality",
     "SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "InstanceNumber", "NumberOfFrames", "ImageType",
     "FrameType", "ComplexImageComponent", "PhotometricInterpretation", "RescaleSlope", "RescaleIntercept",
     "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "TriggerTime",
@@ -37,24 +36,33 @@ FIELDS = (
     "NominalInterval", "RRIntervalTimeNominal", "HeartRate", "AcquisitionNumber", "FrameAcquisitionNumber",
     "AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime", "FrameAcquisitionDateTime", "ScanningSequence",
     "SequenceName", "PulseSequenceName", "EchoTime", "EffectiveEchoTime", "InversionTime", "InversionRecovery",
-    "PhaseContrast", "ContrastBolusAgent", "PatientSize", "PatientWeight",
+    "PhaseContrast", "ContrastBolusAgent", "PatientSize", "PatientWeight", "StudyDate", "FrameOfReferenceUID",
+    "MediaStorageSOPClassUID",
 )
 # fmt: on
 KEYWORDS = {int(Tag(keyword)): keyword for keyword in FIELDS}
-MACRO_TAGS = frozenset(int(Tag(keyword)) for keyword in MACROS)
+MACRO_TAGS = frozenset(int(Tag(keyword)) for keyword in FUNCTIONAL_GROUP_MACROS)
 BINARY_FORMATS = {"US": "H", "UL": "L", "FD": "d"}
+SAME_POSITION_MM = 0.5
+SAME_PIXEL_SIZE_MM = 0.001
+SAME_COSINES = 0.01
 
 
 @lru_cache(maxsize=4096)  # most values are the same in every file of a series
 def _numbers(keyword: str, value: bytes, little_endian: bool) -> tuple[float, ...]:
     try:
         if code := BINARY_FORMATS.get(dictionary_VR(keyword)):
-            numbers = struct.unpack("><"[little_endian] + code, value)
+            numbers = struct.unpack(("<" if little_endian else ">") + code, value)
         else:
             numbers = tuple(map(float, value.rstrip(b"\0").split(b"\\")))
     except (ValueError, struct.error):
         return ()
     return numbers if all(map(math.isfinite, numbers)) else ()
+
+
+def _as_bytes(value: Any) -> bytes:
+    """pydicom has already converted a few elements, such as the character set."""
+    return value if isinstance(value, bytes) else str(value).encode()
 
 
 @dataclass(frozen=True)
@@ -69,9 +77,8 @@ class Header:
         header = Header(dict(self.values), self.little_endian)
         for tag, element in list(dataset.items()):
             if keyword := KEYWORDS.get(int(tag)):
-                value: Any = element.value
-                if value:
-                    header.values[keyword] = value if isinstance(value, bytes) else str(value).encode()
+                if element.value:
+                    header.values[keyword] = _as_bytes(element.value)
             elif int(tag) in MACRO_TAGS and dataset[tag].value:
                 header = header.updated(dataset[tag].value[0])
         return header
@@ -95,15 +102,10 @@ class Header:
     def integer(self, *keywords: str) -> int:
         return int(self.number(*keywords) or 0)
 
-    @property
-    def description(self) -> str:
-        encodings = convert_encodings(re.findall(r"ISO[_ ][\w ]+\d|GB\w+", self.text("SpecificCharacterSet")))
-        return decode_bytes(self.values.get("SeriesDescription", b""), encodings, set()).strip(" \0")
-
-    @property
-    def study_key(self) -> str:
-        """Tells studies and patients apart without revealing either."""
-        return _digest(tuple(self.text(keyword) for keyword in IDENTITY))
+    def decoded(self, keyword: str) -> str:
+        """Text that a person typed, which is in the file's character set."""
+        character_sets = re.findall(r"ISO[_ ][\w ]+\d|GB\w+", self.text("SpecificCharacterSet"))
+        return decode_bytes(self.values.get(keyword, b""), convert_encodings(character_sets), set()).strip(" \0")
 
     @property
     def clock_s(self) -> float | None:
@@ -112,9 +114,26 @@ class Header:
         if not stamp and (time := self.text("AcquisitionTime")):
             stamp = self.text("AcquisitionDate").zfill(8) + time.replace(":", "")
         found = re.match(r"(\d{8})(\d\d)(\d\d)(\d\d(?:\.\d+)?)", stamp or self.text("AcquisitionDateTime"))
-        return ((int(found[1]) * 24 + int(found[2])) * 60 + int(found[3])) * 60 + float(found[4]) if found else None
+        if not found:
+            return None
+        date, hours, minutes, seconds = found.groups()
+        return ((int(date) * 24 + int(hours)) * 60 + int(minutes)) * 60 + float(seconds)
 
 
-@lru_cache(maxsize=64)
-def _digest(identity: tuple[str, ...]) -> str:
-    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+def same_position(one: Header, other: Header) -> bool:
+    return _are_close(one, other, "ImagePositionPatient", SAME_POSITION_MM)
+
+
+def same_grid(one: Header, other: Header) -> bool:
+    """Whether two images have the same matrix, pixel size and orientation."""
+    return (
+        one.numbers("Rows") == other.numbers("Rows")
+        and one.numbers("Columns") == other.numbers("Columns")
+        and _are_close(one, other, "PixelSpacing", SAME_PIXEL_SIZE_MM)
+        and _are_close(one, other, "ImageOrientationPatient", SAME_COSINES)
+    )
+
+
+def _are_close(one: Header, other: Header, keyword: str, tolerance: float) -> bool:
+    numbers, other_numbers = one.numbers(keyword), other.numbers(keyword)
+    return len(numbers) == len(other_numbers) and math.dist(numbers, other_numbers) < tolerance

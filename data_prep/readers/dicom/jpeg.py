@@ -1,36 +1,43 @@
-"""A pydicom decoder plug-in for the JPEG family, on imagecodecs.
+"""A pydicom decoder for the JPEG family, on imagecodecs.
 
 pydicom's own choices for JPEG lossless are GDCM, which aborts the process on some corrupt files and would take a whole
-cohort with it, and a library under the GPL.
+cohort with it, and a library under the GPL. pydicom asks a plug-in's module for `is_available` and
+`DECODER_DEPENDENCIES`.
 """
 
+from functools import cache
 from importlib.util import find_spec
 
 from pydicom import uid
-from pydicom.pixels import get_decoder
-from pydicom.pixels.decoders.base import DecodeRunner
+from pydicom.pixels.decoders.base import Decoder, DecodeRunner
 
-PLUGIN = "cineseg"
 CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "jpeg2k_decode"),
 }
 DECODER_DEPENDENCIES = dict.fromkeys(CODECS, ("imagecodecs",))
+MAX_BYTES_PER_PIXEL = 4
 
 
 def is_available(syntax: str) -> bool:
     return syntax in CODECS and find_spec("imagecodecs") is not None
 
 
+@cache
+def decoder_for(syntax: uid.UID) -> Decoder:
+    """A decoder of our own, so that those which pydicom gives the rest of the program stay as they are."""
+    decoder = Decoder(syntax)
+    decoder.add_plugin("imagecodecs", (__name__, decode_frame.__name__))
+    return decoder
+
+
 def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
     import imagecodecs
 
-    image = getattr(imagecodecs, CODECS[runner.transfer_syntax])(data)
+    decode = getattr(imagecodecs, CODECS[runner.transfer_syntax])
+    # Left to itself, the codec would take as much memory as a damaged JPEG header claims.
+    image = decode(data, out=bytearray(runner.rows * runner.columns * MAX_BYTES_PER_PIXEL))
     if image.shape != (runner.rows, runner.columns):
         raise ValueError(f"it holds an image of {image.shape}")
     return image.astype(runner.pixel_dtype).tobytes()
-
-
-for _syntax in CODECS:
-    get_decoder(_syntax).add_plugin(PLUGIN, (__name__, "decode_frame"))

@@ -4,31 +4,63 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom import uid
 from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import Decoder
 
 from data_prep.cine import CineError
 from data_prep.readers.dicom import jpeg
-from data_prep.readers.dicom.files import DicomFile, open_data_set
-from data_prep.readers.dicom.header import PIXEL_OPTIONS
+from data_prep.readers.dicom.files import DicomFile
+from data_prep.readers.dicom.header import PIXEL_FIELDS
 from data_prep.readers.limits import decoding
+
+UNDEFINED_LENGTH = 0xFFFFFFFF
+# RLE cannot compress more, and no real MR image does. A blank one may, so small claims are not held to it.
+MAX_COMPRESSION_RATIO = 64
+SMALL_CLAIM_BYTES = 2**26
 
 
 def read_pixels(file: DicomFile) -> NDArray:
-    """Stored values `(frame, row, column)`, decoded without parsing the header again."""
-    options: dict[str, Any] = {option: file.header.integer(keyword) for option, keyword in PIXEL_OPTIONS.items()}
+    """Stored values `(frame, row, column)`."""
+    options: dict[str, Any] = {option: file.header.integer(keyword) for option, keyword in PIXEL_FIELDS.items()}
     options |= {"number_of_frames": len(file.frames), "photometric_interpretation": "MONOCHROME2"}
     options |= {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
+    shape = (len(file.frames), options["rows"], options["columns"])
     with decoding(file.path):
-        decoder = get_decoder(file.syntax)
-        plugin = jpeg.PLUGIN if file.syntax in jpeg.CODECS else ""
-        if plugin and not jpeg.is_available(file.syntax):
-            raise CineError(f"{file.path}: {file.syntax.name} needs a decoder. Run: pip install imagecodecs")
-        with file.path.open("rb") as stream:
-            stream.seek(file.body_offset)
-            body = open_data_set(stream, file.syntax)
-            body.seek(file.pixel_offset)
-            data = body.read()[: file.pixel_length]
-        if decoder.is_encapsulated and b"\xfe\xff\xdd\xe0" not in data:  # some decoders fill in what is missing
-            raise EOFError("it ends inside its pixels")
-        pixels, _ = decoder.as_array(data, decoding_plugin=plugin, **options)
-        return np.reshape(pixels, (len(file.frames), options["rows"], options["columns"]))
+        decoder = _decoder_for(file)
+        data = _pixel_data(file)
+        _check_claim(int(np.prod(shape)) * options["bits_allocated"] // 8, len(data), decoder.is_encapsulated)
+        pixels, _ = decoder.as_array(data, **options)
+        return np.reshape(pixels, shape)
+
+
+def _transfer_syntax(file: DicomFile) -> uid.UID:
+    """A file without meta information is uncompressed."""
+    return file.dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
+
+
+def _decoder_for(file: DicomFile) -> Decoder:
+    syntax = _transfer_syntax(file)
+    if syntax not in jpeg.CODECS:
+        return get_decoder(syntax)
+    if not jpeg.is_available(syntax):
+        raise CineError(f"{file.path}: {syntax.name} needs a decoder. Run: pip install imagecodecs")
+    return jpeg.decoder_for(syntax)
+
+
+def _pixel_data(file: DicomFile) -> bytes:
+    unread: Any = file.dataset.get_item("PixelData", keep_deferred=True)
+    is_deflated = _transfer_syntax(file) == uid.DeflatedExplicitVRLittleEndian
+    has_length = unread.length != UNDEFINED_LENGTH
+    if has_length and not is_deflated and unread.value_tell + unread.length > file.path.stat().st_size:
+        raise EOFError("it ends inside its pixels")
+    data = file.dataset.PixelData
+    file.dataset["PixelData"] = unread  # or the exam would hold every image twice
+    return data or b""
+
+
+def _check_claim(claimed_bytes: int, held_bytes: int, is_compressed: bool) -> None:
+    """A decoder takes memory for all that the header claims before it looks at the data."""
+    most_bytes = max(MAX_COMPRESSION_RATIO * held_bytes, SMALL_CLAIM_BYTES) if is_compressed else held_bytes
+    if claimed_bytes > most_bytes:
+        raise EOFError(f"its header claims {claimed_bytes:,} bytes of pixels, and it holds {held_bytes:,}")

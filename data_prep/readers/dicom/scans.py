@@ -1,29 +1,25 @@
 """Images into scans: each is one acquisition of one slice, with its frames in order of time."""
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from statistics import median, median_low
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from data_prep import anatomy
+from data_prep.grouping import clustered, grouped
 from data_prep.readers.dicom.files import DicomFile
-from data_prep.readers.dicom.header import Header
+from data_prep.readers.dicom.header import Header, same_grid, same_position
 from data_prep.readers.header_values import plausible_frame_time_ms
 
-T = TypeVar("T")
-
-SAME_POSITION_MM = 0.5
-SAME_COSINES = 0.01
 MIN_FRAMES = 3
-EVEN_STEP_RANGE = (0.3, 1.6)  # of the usual step between frames
-RR_RANGE_MS = (250.0, 3000.0)
+EVEN_STEP_RANGE = (0.3, 1.6)  # as fractions of the usual step between frames
+SAME_START_FRAMES = 0.35  # repeats of a slice start this close to each other in the heartbeat
+SAME_ECHO_TIME_RATIO = 1.5
 # Values of ImageType and FrameType for anything but a plain magnitude image.
 OTHER_CONTRAST = re.compile(
     r"\\(P|R|I|PHASE|REAL|IMAGINARY|LOCALIZER|PERFUSION|PSIR|[^\\]*(MAP|VELOCITY|FLOW|_PCA)[^\\]*)\\"
@@ -49,30 +45,23 @@ class Image:
     def number(self) -> tuple[int, int]:
         return self.header.integer("InstanceNumber"), self.frame
 
+    @property
+    def phase(self) -> int:
+        return self.header.integer("TemporalPositionIndex", "TemporalPositionIdentifier")
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
-
-
-def clustered(items: Iterable[T], alike: Callable[[T, T], bool]) -> list[list[T]]:
-    """Each item joins the first cluster whose first member it is like."""
-    clusters: list[list[T]] = []
-    for item in items:
-        if home := next((cluster for cluster in clusters if alike(cluster[0], item)), None):
-            home.append(item)
-        else:
-            clusters.append([item])
-    return clusters
+    @property
+    def acquisition(self) -> int:
+        return self.header.integer("FrameAcquisitionNumber", "AcquisitionNumber")
 
 
 def irregular_step(times_ms: Sequence[float]) -> tuple[float, float] | None:
     """The first two neighbours that lie too far apart or too close together."""
-    usual = median_low([later - earlier for earlier, later in pairwise(times_ms)] or [0])
+    usual_ms = median_low([later - earlier for earlier, later in pairwise(times_ms)] or [0])
     low, high = EVEN_STEP_RANGE
-    return next(((a, b) for a, b in pairwise(times_ms) if not low * usual < b - a <= high * usual), None)
+    for earlier, later in pairwise(times_ms):
+        if not low * usual_ms < later - earlier <= high * usual_ms:
+            return earlier, later
+    return None
 
 
 @dataclass(eq=False)
@@ -91,8 +80,9 @@ class Scan:
         return self.header.integer("SeriesNumber")
 
     @cached_property
-    def words(self) -> str:
-        return self.header.description.lower().replace("_", " ")
+    def description(self) -> str:
+        """In lower case and with spaces for underscores, to be searched for words."""
+        return self.header.decoded("SeriesDescription").lower().replace("_", " ")
 
     @cached_property
     def position_mm(self) -> NDArray[np.float64]:
@@ -101,8 +91,9 @@ class Scan:
     @cached_property
     def directions(self) -> NDArray[np.float64]:
         """Columns: along a row, along a column, and the normal; in LPS, made orthonormal."""
-        left, _, right = np.linalg.svd(np.reshape(self.header.numbers("ImageOrientationPatient"), (2, 3)), False)
-        in_plane = left @ right
+        cosines = np.reshape(self.header.numbers("ImageOrientationPatient"), (2, 3))
+        left, _, right = np.linalg.svd(cosines, full_matrices=False)
+        in_plane = left @ right  # the nearest orthonormal pair
         return np.column_stack([*in_plane, np.cross(*in_plane)])
 
     @property
@@ -110,9 +101,22 @@ class Scan:
         return self.directions[:, 2]
 
     @cached_property
-    def order(self) -> tuple[float, int, tuple[int, int]]:
+    def clock_s(self) -> float:
+        return self.header.clock_s or 0
+
+    @cached_property
+    def number(self) -> tuple[int, tuple[int, int]]:
+        """Of its series, and of its first image."""
+        return self.series, min(image.number for image in self.images)
+
+    @property
+    def order(self) -> tuple[float, tuple[int, tuple[int, int]]]:
         """Sorts scans from first to last."""
-        return self.header.clock_s or 0, self.series, min(image.number for image in self.images)
+        return self.clock_s, self.number
+
+    @property
+    def thickness_mm(self) -> float:
+        return self.header.number("SliceThickness") or anatomy.TYPICAL_SLICE_THICKNESS_MM
 
     @cached_property
     def frame_time_ms(self) -> float | None:
@@ -120,65 +124,78 @@ class Scan:
 
     @cached_property
     def rr_interval_ms(self) -> float | None:
-        rate = self.header.number("HeartRate")
-        interval = self.header.number("NominalInterval", "RRIntervalTimeNominal") or (60_000 / rate if rate else 0)
-        return interval if RR_RANGE_MS[0] <= interval <= RR_RANGE_MS[1] else None
+        interval_ms = self.header.number("NominalInterval", "RRIntervalTimeNominal")
+        heart_rate = self.header.number("HeartRate")
+        if not interval_ms and heart_rate:
+            interval_ms = 60_000 / heart_rate
+        return interval_ms if interval_ms in anatomy.HEARTBEAT_MS else None
+
+    @property
+    def heartbeat_ms(self) -> float:
+        """The R-R interval, or else the time that the frames span; 0 if neither is known."""
+        return self.rr_interval_ms or (self.frame_time_ms or 0) * len(self.images)
 
     @cached_property
     def not_a_cine(self) -> str:
-        """Why this scan is passed over, if it is."""
-        header, images = self.header, self.images
+        """Why this scan is skipped, if it is."""
+        header = self.header
         if header.text("Modality") not in ("MR", "OT", ""):
             return "not MR"
         if header.text("PhaseContrast") == "YES" or re.search(r"_v\d+", header.text("SequenceName")):
             return "flow"
-        inverted = "IR" in header.text("ScanningSequence") or header.text("InversionRecovery") == "YES"
-        if inverted or header.number("InversionTime"):
+        is_inverted = "IR" in header.text("ScanningSequence") or header.text("InversionRecovery") == "YES"
+        if is_inverted or header.number("InversionTime"):
             return "inversion recovery, as in late enhancement or mapping"
         if not _is_magnitude(header):
             return "a localiser, a map, flow or a phase image"
-        if len(images) < MIN_FRAMES:
-            return "still images"
-        if found := OTHER_CINE.search(self.words) or ("cine" not in self.words and OTHER_SEQUENCE.search(self.words)):
-            return f"described as {found[0]}"
-        echoes_ms = [image.header.number("EchoTime", "EffectiveEchoTime") or 0 for image in images]
-        if max(echoes_ms) > 1.5 * min(echoes_ms) > 0:
+        if len(self.images) < MIN_FRAMES:
+            return "single frames"
+        if word := _word_for_another_sequence(self.description):
+            return f"described as {word}"
+        if self._has_several_echoes():
             return "several echoes, as in mapping"
-        one_phase = bool(images[0].trigger_ms) and len({image.trigger_ms for image in images}) == 1
-        if one_phase or (self.times_ms and not plausible_frame_time_ms(self.frame_time_ms)):
-            return "one image a heartbeat, as in perfusion or mapping"
+        if self._has_one_image_per_heartbeat():
+            return "one image per heartbeat, as in perfusion or mapping"
         return ""
+
+    def _has_several_echoes(self) -> bool:
+        echoes_ms = [image.header.number("EchoTime", "EffectiveEchoTime") or 0 for image in self.images]
+        return min(echoes_ms) > 0 and max(echoes_ms) > SAME_ECHO_TIME_RATIO * min(echoes_ms)
+
+    def _has_one_image_per_heartbeat(self) -> bool:
+        triggers_ms = {image.trigger_ms for image in self.images}
+        has_one_phase = len(triggers_ms) == 1 and all(triggers_ms)
+        has_implausible_frame_time = bool(self.times_ms) and not plausible_frame_time_ms(self.frame_time_ms)
+        return has_one_phase or has_implausible_frame_time
+
+
+def _word_for_another_sequence(description: str) -> str:
+    found = OTHER_CINE.search(description)
+    if not found and "cine" not in description:
+        found = OTHER_SEQUENCE.search(description)
+    return found[0] if found else ""
 
 
 def _is_magnitude(header: Header) -> bool:
-    kind = "\\".join(["", header.text("FrameType", "ImageType"), header.text("ComplexImageComponent"), ""])
-    return not OTHER_CONTRAST.search(kind)
+    values = "\\".join(["", header.text("FrameType", "ImageType"), header.text("ComplexImageComponent"), ""])
+    return not OTHER_CONTRAST.search(values)
 
 
-def is_placed(header: Header) -> bool:
-    """Whether this is a grey image with a position and an orientation."""
+def _is_grey_image_with_position(header: Header) -> bool:
     cosines = header.numbers("ImageOrientationPatient")
-    placed = len(header.numbers("ImagePositionPatient")) == 3 and len(cosines) == 6
-    return placed and header.integer("SamplesPerPixel") == 1 and any(cosines[:3]) and any(cosines[3:])
-
-
-def same_grid(one: Header, other: Header) -> bool:
-    """Whether two images have the same matrix, pixel size and orientation."""
-
-    def close(keyword: str, tolerance: float) -> bool:
-        ours, theirs = one.numbers(keyword), other.numbers(keyword)
-        return ours == theirs or (len(ours) == len(theirs) and math.dist(ours, theirs) < tolerance)
-
-    sized = close("Rows", 1) and close("Columns", 1) and close("PixelSpacing", 1e-3)
-    return sized and close("ImageOrientationPatient", SAME_COSINES)
+    has_orientation = len(cosines) == 6 and any(cosines[:3]) and any(cosines[3:])
+    has_position = len(header.numbers("ImagePositionPatient")) == 3
+    return has_orientation and has_position and header.integer("SamplesPerPixel") == 1
 
 
 def find_scans(files: Iterable[DicomFile]) -> list[Scan]:
+    """From first to last."""
     images = [Image(file, frame, header) for file in files for frame, header in enumerate(file.frames)]
+    usable = [image for image in images if _is_grey_image_with_position(image.header)]
     scans = []
-    for series in grouped((image for image in images if is_placed(image.header)), _series_of):
+    for series in grouped(usable, _series_of):
         for one_slice in clustered(series, _same_slice):
-            scans += _split_in_time(_without_copies(one_slice))
+            scans += _split_repeats(_without_copies(one_slice))
     return sorted(scans, key=lambda scan: scan.order)
 
 
@@ -187,14 +204,17 @@ def _series_of(image: Image) -> Hashable:
 
 
 def _same_slice(one: Image, other: Image) -> bool:
-    apart_mm = math.dist(one.header.numbers("ImagePositionPatient"), other.header.numbers("ImagePositionPatient"))
-    return apart_mm < SAME_POSITION_MM and same_grid(one.header, other.header)
+    return same_position(one.header, other.header) and same_grid(one.header, other.header)
 
 
 def _without_copies(images: list[Image]) -> list[Image]:
     """UIDs cannot tell: an archive may give a copy a new one, and an anonymiser may give all images the same."""
+
+    def numbers_and_times(image: Image) -> Hashable:
+        return image.number, image.trigger_ms, image.phase, image.acquisition, image.header.clock_s
+
     originals = []
-    for same in grouped(images, lambda i: (i.number, i.trigger_ms, _phase(i), _acquisition(i), i.header.clock_s)):
+    for same in grouped(images, numbers_and_times):
         if len(same) > 1:
             same.sort(key=lambda image: -image.file.path.stat().st_size)  # a whole copy before a truncated one
             same[0].copies = same[1:]
@@ -202,54 +222,68 @@ def _without_copies(images: list[Image]) -> list[Image]:
     return originals
 
 
-def _phase(image: Image) -> int:
-    return image.header.integer("TemporalPositionIndex", "TemporalPositionIdentifier")
+def _in_order_of_time(images: list[Image]) -> Scan:
+    """By trigger time; else by the clock, as in real time; else by uneven trigger times; else by number."""
+    by_trigger = _by_trigger_time(images)
+    if by_trigger and not irregular_step(by_trigger.times_ms):
+        return by_trigger
+    by_clock = _by_clock(images)
+    if by_clock and not irregular_step(by_clock.times_ms):
+        return by_clock
+    return by_trigger or Scan(sorted(images, key=lambda image: (image.phase, image.number)), times_ms=[])
 
 
-def _acquisition(image: Image) -> int:
-    return image.header.integer("FrameAcquisitionNumber", "AcquisitionNumber")
+def _by_trigger_time(images: list[Image]) -> Scan | None:
+    ordered = sorted(images, key=lambda image: (image.trigger_ms or 0, image.number))
+    times_ms = [image.trigger_ms for image in ordered if image.trigger_ms is not None]
+    return Scan(ordered, times_ms) if len(times_ms) == len(images) and times_ms[0] < times_ms[-1] else None
 
 
-def _in_order(images: list[Image]) -> Scan:
-    """By trigger time; else by the clock, as in real time; else by number."""
-    by_trigger = sorted(images, key=lambda image: (image.trigger_ms or 0, image.number))
-    triggers = [image.trigger_ms for image in by_trigger if image.trigger_ms is not None]
-    triggered = len(triggers) == len(images) and triggers[0] < triggers[-1]
-    if triggered and not irregular_step(triggers):
-        return Scan(by_trigger, triggers)
-    by_clock = sorted(images, key=lambda image: image.header.clock_s or 0)
-    clock_ms = [1000 * ((image.header.clock_s or 0) - (by_clock[0].header.clock_s or 0)) for image in by_clock]
-    if clock_ms[-1] and not irregular_step(clock_ms):
-        return Scan(by_clock, clock_ms)
-    if triggered:
-        return Scan(by_trigger, triggers)
-    return Scan(sorted(images, key=lambda image: (_phase(image), image.number)), [])
+def _by_clock(images: list[Image]) -> Scan | None:
+    ordered = sorted(images, key=lambda image: image.header.clock_s or 0)
+    clocks_s = [image.header.clock_s or 0 for image in ordered]
+    times_ms = [1000 * (clock_s - clocks_s[0]) for clock_s in clocks_s]
+    return Scan(ordered, times_ms) if times_ms[-1] else None
 
 
-def _split_in_time(images: list[Image]) -> list[Scan]:
+def _split_repeats(images: list[Image]) -> list[Scan]:
     """One series may hold a slice twice. A split is believed only if each part is a cine from the start of the beat."""
-    whole = _in_order(images)
-    if len(images) < 2 * MIN_FRAMES - 1 or (whole.times_ms and not irregular_step(whole.times_ms)):
+    whole = _in_order_of_time(images)
+    is_evenly_timed = whole.times_ms and not irregular_step(whole.times_ms)
+    if is_evenly_timed or len(images) < 2 * MIN_FRAMES - 1:
         return [whole]
-    numbered = sorted(images, key=lambda image: image.number)
-    beats = [numbered[:1]]
-    for previous, image in pairwise(numbered):
-        restarts = (image.trigger_ms or _phase(image)) < (previous.trigger_ms or _phase(previous))
-        if restarts or len(beats[-1]) == image.header.integer("CardiacNumberOfImages") > 1:
-            beats.append([])
-        beats[-1].append(image)
-    for parts in (grouped(images, _acquisition), grouped(images, lambda image: image.header.clock_s), beats):
-        scans = [_in_order(part) for part in parts]
+    by_acquisition = grouped(images, lambda image: image.acquisition)
+    by_clock = grouped(images, lambda image: image.header.clock_s)
+    for parts in (by_acquisition, by_clock, _split_into_heartbeats(images)):
+        scans = [_in_order_of_time(part) for part in parts]
         if len(scans) > 1 and _are_repeats(scans):
             return scans
     return [whole]
 
 
+def _split_into_heartbeats(images: list[Image]) -> list[list[Image]]:
+    """In order of number, a heartbeat ends where the time starts again, or after the recorded number of phases."""
+    numbered = sorted(images, key=lambda image: image.number)
+    heartbeats = [numbered[:1]]
+    for previous, image in pairwise(numbered):
+        time_restarts = (image.trigger_ms or image.phase) < (previous.trigger_ms or previous.phase)
+        recorded_phases = image.header.integer("CardiacNumberOfImages")
+        is_complete = recorded_phases > 1 and len(heartbeats[-1]) == recorded_phases
+        if time_restarts or is_complete:
+            heartbeats.append([])
+        heartbeats[-1].append(image)
+    return heartbeats
+
+
 def _are_repeats(scans: list[Scan]) -> bool:
-    if not all(scan.times_ms for scan in scans):
-        clocks_s = sorted({scan.order[0] for scan in scans})
-        ticks = any(later - earlier <= 1 for earlier, later in pairwise(clocks_s))  # real time, on a coarse clock
-        return not ticks and {len(scan.images) for scan in scans} == {max(len(scans[0].images), MIN_FRAMES)}
-    starts = [scan.times_ms[0] for scan in scans]
-    step_ms = median(scan.frame_time_ms or 0 for scan in scans)
-    return max(starts) - min(starts) < 0.35 * step_ms and not all(irregular_step(scan.times_ms) for scan in scans)
+    if all(scan.times_ms for scan in scans):
+        starts_ms = [scan.times_ms[0] for scan in scans]
+        frame_time_ms = median(scan.frame_time_ms or 0 for scan in scans)
+        start_together = max(starts_ms) - min(starts_ms) < SAME_START_FRAMES * frame_time_ms
+        return start_together and any(not irregular_step(scan.times_ms) for scan in scans)
+
+    # A real-time series on a clock that counts whole seconds also falls into parts, but they are a second apart.
+    clocks_s = sorted({scan.clock_s for scan in scans})
+    is_real_time = any(later - earlier <= 1 for earlier, later in pairwise(clocks_s))
+    frame_counts = {len(scan.images) for scan in scans}
+    return not is_real_time and len(frame_counts) == 1 and min(frame_counts) >= MIN_FRAMES

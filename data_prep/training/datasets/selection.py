@@ -22,14 +22,14 @@ def find_labelled(
 ) -> Items:
     """An item `{"image": path, "truth": Truth}` for each labelled image in one or more folders or datalists.
 
-    `patients` is a regular expression searched for in patients' names. `stills` passes over ACDC's 4D
-    files. The rest is as in `LabelRules`.
+    `patients` is a regular expression searched for in patients' names. `stills` skips ACDC's 4D files, and takes
+    its single frames. The rest is as in `LabelRules`.
     """
     if not dataset_dir:
         return []
     items, rules = [], LabelRules(label_ids, sparse_slices)
     for root in map(Path, [dataset_dir] if isinstance(dataset_dir, str | Path) else dataset_dir):
-        if not (pairs := list(in_any_layout(root.expanduser(), rules, stills))):
+        if not (pairs := list(in_any_layout(root.expanduser(), rules, skip_cines=stills))):
             raise CineError(f"{root}: no labels, such as NAME_gt.nii.gz or a labels folder. Check --dataset_dir.")
         for image, truth in pairs:
             if re.search(str(patients), truth.patient):
@@ -57,22 +57,30 @@ def split_by_patient(
     """
     if not 1 <= fold <= folds:
         raise CineError(f"--fold must be from 1 to --folds, which is {folds}, but is {fold}.")
-    names = sorted({item["truth"].patient for item in items})
+    patients = sorted({item["truth"].patient for item in items})
     train_on_all = validation is None and folds == 1
-    if validation is None:
-        held_out = set() if train_on_all else set(names[fold - 1 :: folds] or names[-1:])
+    if validation is not None:
+        held_out = _matching(patients, validation)
+    elif train_on_all:
+        held_out = set()
     else:
-        held_out = {name for name in names if re.search(str(validation), name)}
-    if exclude:
-        names = [name for name in names if not re.search(str(exclude), name)]
-        held_out.intersection_update(names)
-    training = set(names) - held_out
-    if items and not (training and (held_out or train_on_all)):
+        held_out = set(patients[fold - 1 :: folds] or patients[-1:])
+    excluded = _matching(patients, exclude) if exclude else set()
+    held_out -= excluded
+    training = set(patients) - held_out - excluded
+
+    both_sides_have_patients = training and (held_out or train_on_all)
+    if items and not both_sides_have_patients:
         raise CineError(
-            f"Validation would take {len(held_out)} of {len(names)} patients, but each side needs at least one. "
-            "Add patients, change --validation_patients, or hold nobody out with --folds 1."
+            f"Validation would take {len(held_out)} of {len(held_out | training)} patients, but each side needs at "
+            "least one. Add patients, change --validation_patients, or hold nobody out with --folds 1."
         )
     return {
         "training": [item for item in items if item["truth"].patient in training],
         "validation": [item for item in items if item["truth"].patient in held_out],
     }
+
+
+def _matching(patients: list[str], pattern: str) -> set[str]:
+    """The command line turns a pattern of digits into a number."""
+    return {patient for patient in patients if re.search(str(pattern), patient)}

@@ -4,7 +4,6 @@ import gzip
 import itertools
 import subprocess
 import sys
-import tracemalloc
 from dataclasses import replace
 
 import nibabel as nib
@@ -17,7 +16,7 @@ from cineseg.measures import measure
 from data_prep.cine import CineError, Segmentation
 from data_prep.readers import read_cine
 from data_prep.writers import write_cine, write_segmentation
-from tests.scanner import assert_same, codes, small_phantom
+from tests.scanner import assert_same, codes, peak_bytes_until_refused, small_phantom
 
 PHANTOM = small_phantom()
 CLEAN = PHANTOM.cine
@@ -248,16 +247,17 @@ def test_a_damaged_file_is_named(name, tmp_path):
             read_cine(path)
 
 
-def test_a_header_that_claims_too_much_is_refused_before_memory_is_taken(tmp_path):
-    (tmp_path / "a.nrrd").write_text("NRRD0004\ntype: short\ndimension: 3\nsizes: 9999 9999 99\nencoding: raw\n\n")
-    edit_header(nifti(tmp_path / "a.nii"), dim=[4, 512, 512, 30, 200, 1, 1, 1])
-    tracemalloc.start()
-    for name in ("a.nii", "a.nrrd"):
-        with pytest.raises(CineError, match="over the limit"):
-            read_cine(tmp_path / name)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**22
+@pytest.mark.parametrize(("frames", "reason"), [(200, "over the limit"), (128, "truncated or corrupt")])
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "raw.nrrd", "gzip.nrrd"])
+def test_a_header_that_claims_too_much_is_refused_before_memory_is_taken(tmp_path, name, frames, reason):
+    path = tmp_path / name
+    if name.endswith(".nrrd"):
+        nrrd.write(str(path), CLEAN.pixels, {"encoding": path.stem})
+        path.write_bytes(path.read_bytes().replace(b"sizes: 44 36 5 6", b"sizes: 512 512 32 %d" % frames))
+    else:
+        content = edit_header(nifti(tmp_path / "a.nii"), dim=[4, 512, 512, 32, frames, 1, 1, 1]).read_bytes()
+        path.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    assert peak_bytes_until_refused(path, reason) < 2**23
 
 
 def test_reading_imports_no_network_and_no_dicom_library(tmp_path):

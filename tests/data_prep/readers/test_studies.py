@@ -1,3 +1,4 @@
+import os
 import shutil
 from dataclasses import replace
 
@@ -6,7 +7,7 @@ import pytest
 from data_prep.cine import CineError
 from data_prep.readers import find_studies, read_cine
 from data_prep.writers import write_cine, write_segmentation
-from tests.scanner import assert_same, images, save, small_phantom
+from tests.scanner import assert_same, codes, images, put, save, small_phantom
 
 PHANTOM = small_phantom()
 
@@ -28,7 +29,7 @@ def test_studies_are_named_from_the_path_given(tmp_path, monkeypatch):
     assert sorted(names(".", "p1", "more/v1.2.nii.gz")) == ["p1", "p2", "v1.2"]
 
 
-def test_namesakes_do_not_collide(tmp_path):
+def test_duplicate_names_do_not_collide(tmp_path):
     for name in ("a/cine.nii", "b/cine.nii", "b/cine.nii.gz", "c/CINE.nii", "a_cine.nii"):
         write_cine(PHANTOM.cine, tmp_path / name)
     save(images(PHANTOM.cine) + images(PHANTOM.cine, PatientID="2"), tmp_path / "mixed")
@@ -38,15 +39,15 @@ def test_namesakes_do_not_collide(tmp_path):
     assert found == names(tmp_path)
 
 
-def test_label_files_are_passed_over_by_name_or_by_content(tmp_path):
+def test_label_files_are_skipped_by_name_or_by_content(tmp_path):
     write_cine(PHANTOM.cine, tmp_path / "imagesTr/heart.nii.gz")
     write_segmentation(PHANTOM, tmp_path / "labelsTr/heart.nii.gz")
     write_segmentation(replace(PHANTOM, labels=0 * PHANTOM.labels), tmp_path / "imagesTr/heart_gt.nii.gz")
-    passed_over = []
-    assert [study.path for study in find_studies(tmp_path, on_label_file=passed_over.append)] == [
+    skipped = []
+    assert [study.path for study in find_studies(tmp_path, on_label_file=skipped.append)] == [
         tmp_path / "imagesTr/heart.nii.gz"
     ]
-    assert len(passed_over) == 2
+    assert len(skipped) == 2
 
 
 def test_copies_of_an_exam_and_a_loop_of_links_are_one_study(tmp_path):
@@ -55,6 +56,110 @@ def test_copies_of_an_exam_and_a_loop_of_links_are_one_study(tmp_path):
     (tmp_path / "a/loop").symlink_to(tmp_path)
     [study] = find_studies(tmp_path)
     assert_same(study.read(), PHANTOM.cine)
+
+
+LINKS = {
+    "to itself": {"bad": "bad"},
+    "to each other": {"bad": "worse", "worse": "bad"},
+    "named like an image": {"bad.nii.gz": "bad.nii.gz"},
+    "to nowhere": {"bad": "nowhere"},
+    "through a file": {"bad": "a.nii/inside"},
+    "to a name that is too long": {"bad": "x" * 300},
+}
+
+
+@pytest.mark.parametrize("links", LINKS)
+def test_a_link_that_cannot_be_followed_stops_no_other_study(tmp_path, links):
+    write_cine(PHANTOM.cine, tmp_path / "a.nii")
+    save(images(PHANTOM.cine), tmp_path / "exam")
+    for name, target in LINKS[links].items():
+        (tmp_path / name).symlink_to(target)
+    for inputs in ([tmp_path], sorted(tmp_path.iterdir())):  # the folder, and what a shell makes of folder/*
+        studies = {study.name: study for study in find_studies(inputs)}
+        for name in ("a", "exam"):
+            assert_same(studies.pop(name).read(), PHANTOM.cine)
+        assert studies
+        for study in studies.values():
+            with pytest.raises(CineError, match=r"bad.*: cannot be opened|worse: cannot be opened"):
+                study.read()
+
+
+def test_a_looping_link_among_an_exams_images_is_a_damaged_file(tmp_path):
+    save(images(PHANTOM.cine), tmp_path)
+    (tmp_path / "D0/bad").symlink_to("bad")
+    [study] = find_studies(tmp_path)
+    assert codes(study.read()) == {"damaged_files"}
+
+
+def test_a_link_up_the_tree_brings_in_no_other_patient_and_a_pipe_is_not_opened(tmp_path):
+    write_cine(PHANTOM.cine, tmp_path / "mine/a.nii")
+    write_cine(PHANTOM.cine, tmp_path / "others/b.nii")
+    (tmp_path / "mine/up").symlink_to("..")
+    os.mkfifo(tmp_path / "mine/pipe")
+    assert names(tmp_path / "mine") == ["a"]
+
+
+def named(datasets, name, character_set="ISO_IR 192"):
+    return [put(dataset, SpecificCharacterSet=character_set, PatientName=name) for dataset in datasets]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "character_set"),
+    [
+        ("MÜLLER^JÖRG", "ISO_IR 192"),
+        ("Müller^Jörg^^^", "ISO_IR 192"),
+        (" Müller,  Jörg", "ISO_IR 192"),
+        ("Mu\u0308ller^Jo\u0308rg", "ISO_IR 192"),
+        ("Müller^Jörg", "ISO_IR 100"),
+        ("Muller^Jorg", None),
+        ("Mueller^Joerg", None),
+        ("M?ller^J?rg", None),
+        ("Mülelr^Jörg", "ISO_IR 100"),
+        ("Jörg^Müller", "ISO_IR 100"),
+        ("Müller^Jörg^Peter^Dr.", "ISO_IR 100"),
+    ],
+)
+def test_one_exam_with_a_name_spelt_two_ways_is_one_study(tmp_path, spelling, character_set):
+    datasets = images(PHANTOM.cine, series_a_slice=True)
+    save(named(datasets[:18], "Müller^Jörg"), tmp_path / "first")
+    save(named(datasets[18:], spelling, character_set), tmp_path / "second")
+    [study] = find_studies(tmp_path)
+    assert_same(study.read(), PHANTOM.cine)
+    assert [study.key] == [found.key for found in find_studies([tmp_path / "second", tmp_path / "first"])]
+
+
+def test_a_name_in_two_japanese_character_sets_is_one_name(tmp_path):
+    datasets, name = images(PHANTOM.cine, PatientID=""), "Yamada^Tarou=山田^太郎"
+    save(named(datasets[:18], name) + named(datasets[18:], name, ["", "ISO 2022 IR 87"]), tmp_path)
+    assert len(find_studies(tmp_path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fields"),
+    [
+        ("Doe^John", "Roe^Jane", {"series": 9}),
+        ("Case^001", "Case^002", {"series": 9}),
+        ("Case^1^23", "Case^12^3", {"series": 9}),
+        ("山田^太郎", "鈴木^花子", {"series": 9}),
+        ("Patient^A", "Patient^B", {}),
+        ("Patient^A", "Patient^B", {"series": 9, "StudyDate": "20240301"}),
+        ("Patient^A", "Patient^B", {"series": 9, "FrameOfReferenceUID": "1.2.9"}),
+        ("Anonymous", "Anonymous", {"PatientBirthDate": "19700101"}),
+    ],
+)
+def test_patients_under_one_study_uid_and_id_are_kept_apart(tmp_path, first, second, fields):
+    other = small_phantom(seed=1).cine
+    save(named(images(PHANTOM.cine), first), tmp_path / "a")
+    save(named(images(other, **fields), second), tmp_path / "b")
+    for study, cine in zip(find_studies(tmp_path), (PHANTOM.cine, other), strict=True):
+        assert_same(study.read(), cine)
+        assert study.key == find_studies(study.path)[0].key
+
+
+def test_without_an_id_only_the_name_tells_patients_apart(tmp_path):
+    first, second = (images(PHANTOM.cine, series, PatientID="") for series in (5, 9))
+    save(named(first, "Patient^A") + named(second, "Patient^B"), tmp_path)
+    assert len(find_studies(tmp_path)) == 2
 
 
 def test_what_cannot_be_read_is_still_a_study(tmp_path):

@@ -47,11 +47,66 @@ def test_nifti_lies_on_the_dicom_images_as_itk_reads_them(tmp_path):
     assert read_cine(tmp_path / "a.nii.gz").frame_time_ms == pytest.approx(300)
 
 
-def test_a_cut_copy_of_a_cine_is_written_on_its_own_grid(tmp_path):
+CHANGES = {
+    "cut": lambda cine: replace(cine, pixels=cine.pixels[:20]),
+    "transposed": lambda cine: replace(cine, pixels=cine.pixels.swapaxes(0, 1), affine=cine.affine[:, [1, 0, 2, 3]]),
+    "rotated": lambda cine: replace(cine, pixels=np.rot90(cine.pixels)),
+    "mirrored": lambda cine: replace(cine, pixels=cine.pixels[::-1], affine=cine.affine * [-1, 1, 1, 1]),
+    "another spacing": lambda cine: replace(cine, affine=cine.affine * [0.5, 0.5, 0.5, 1]),
+    "slices for frames": lambda cine: replace(cine, pixels=cine.pixels.swapaxes(2, 3)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_copy_of_a_cine_with_other_voxels_is_written_on_its_own_grid(change, tmp_path):
+    axes = [2, 0, 1, 3]
+    nib.Nifti1Image(PHANTOM.cine.pixels.transpose(axes), PHANTOM.cine.affine[:, axes]).to_filename(tmp_path / "a.nii")
+    copy = replace(CHANGES[change](read_cine(tmp_path / "a.nii")), height_cm=170)
+    write_cine(copy, tmp_path / "b.nii")
+    assert_same(read_cine(tmp_path / "b.nii"), copy)
+    labels = np.uint8(copy.pixels > 200)
+    write_seg_nrrd(Segmentation(labels, copy), tmp_path)
+    assert_same(read_cine(tmp_path / "frame_001.seg.nrrd"), replace(copy, pixels=labels[..., 1:2]))
+    with pytest.raises(CineError, match="is the input"):
+        write_cine(copy, tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_copy_with_other_voxels_refers_to_no_dicom_images(change, tmp_path):
+    save(images(PHANTOM.cine), tmp_path)
+    cine = read_cine(tmp_path)
+    assert CHANGES[change](cine).sources == ()
+    assert replace(cine, pixels=cine.pixels / 2).sources == cine.sources
+
+
+@pytest.mark.parametrize("frame_time_ms", [42.0, None])
+def test_a_copy_is_written_with_its_own_frame_time(frame_time_ms, tmp_path):
     write_cine(PHANTOM.cine, tmp_path / "a.nii")
-    cut = replace(read_cine(tmp_path / "a.nii"), pixels=PHANTOM.cine.pixels[:20])
-    write_cine(cut, tmp_path / "b.nii")
-    assert_same(read_cine(tmp_path / "b.nii"), cut)
+    write_cine(replace(read_cine(tmp_path / "a.nii"), frame_time_ms=frame_time_ms), tmp_path / "b.nii")
+    assert read_cine(tmp_path / "b.nii").frame_time_ms == frame_time_ms
+
+
+def test_a_copy_with_other_slices_cannot_keep_uneven_positions():
+    uneven = replace(PHANTOM.cine, slice_positions_mm=(0, 16, 32, 52, 68))
+    assert replace(uneven, pixels=uneven.pixels[:20]).slice_positions_mm == uneven.slice_positions_mm
+    for fields in ({"pixels": uneven.pixels[:, :, 1:]}, {"affine": uneven.affine * [1, 1, -1, 1]}):
+        with pytest.raises(CineError, match="Give slice_positions_mm"):
+            replace(uneven, **fields)
+
+
+@pytest.mark.parametrize("write", [write_segmentation, write_seg_nrrd])
+def test_labels_of_another_shape_are_not_written(write, tmp_path):
+    with pytest.raises(CineError, match="the labels are shaped"):
+        write(replace(PHANTOM, labels=PHANTOM.labels.swapaxes(0, 1)), tmp_path / "a.nii")
+
+
+def test_seg_nrrd_tells_slicer_the_grid_so_that_it_does_not_crop(tmp_path):
+    write_seg_nrrd(PHANTOM, tmp_path)
+    parameters = sitk.ReadImage(tmp_path / "frame_000.seg.nrrd").GetMetaData("Segmentation_ConversionParameters")
+    name, geometry, _description = parameters.removesuffix("&").split("|")
+    numbers = [float(number) for number in geometry.removesuffix(";").split(";")]
+    assert (name, numbers[16:]) == ("Reference image geometry", [0, 43, 0, 35, 0, 4])
+    np.testing.assert_allclose(np.reshape(numbers[:16], (4, 4)), PHANTOM.cine.affine)
 
 
 def test_an_unknown_spacing_stays_unknown(tmp_path):
@@ -87,12 +142,12 @@ SOURCES = {
 }
 
 
-def written_seg(datasets, folder, labels=PHANTOM.labels):
+def written_seg(datasets, folder, labels=PHANTOM.labels, **options):
     pytest.importorskip("highdicom")
     from data_prep.writers.dicom_seg import write_dicom_seg
 
     save(datasets, folder / "exam")
-    write_dicom_seg(Segmentation(labels, read_cine(folder / "exam")), folder / "seg")
+    write_dicom_seg(Segmentation(labels, read_cine(folder / "exam")), folder / "seg", **options)
     return sorted((folder / "seg").iterdir())
 
 
@@ -128,6 +183,14 @@ def test_dicom_seg_refers_to_its_images_and_reads_back_equal(source, tmp_path):
         for series in seg.ReferencedSeriesSequence:
             listed = [by_uid[item.ReferencedSOPInstanceUID] for item in series.ReferencedInstanceSequence]
             assert {dataset.SeriesInstanceUID for dataset in listed} == {series.SeriesInstanceUID}
+    assert dciodvfy_errors(paths[0]) == []
+
+
+@pytest.mark.parametrize(("corrected", "algorithm"), [(False, "AUTOMATIC"), (True, "SEMIAUTOMATIC")])
+def test_dicom_seg_says_whether_it_was_corrected(corrected, algorithm, tmp_path):
+    paths = written_seg(images(PHANTOM.cine), tmp_path, corrected=corrected)
+    segments = [segment for path in paths for segment in pydicom.dcmread(path).SegmentSequence]
+    assert {segment.SegmentAlgorithmType for segment in segments} == {algorithm}
     assert dciodvfy_errors(paths[0]) == []
 
 

@@ -242,6 +242,7 @@ def test_two_scans_with_the_very_same_headers_are_refused(tmp_path):
         read(images(CLEAN, SeriesInstanceUID="1.2") + images(OTHER, SeriesInstanceUID="1.2"), tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:End of file")
 @pytest.mark.parametrize("compressed", [False, True])
 def test_a_file_cut_anywhere_is_named(compressed, tmp_path):
     datasets = images(CLEAN, slices=[0, 1, 2])

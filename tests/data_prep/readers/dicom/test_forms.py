@@ -1,5 +1,6 @@
 """Every way to store a whole stack gives the same cine."""
 
+import struct
 import sys
 from dataclasses import replace
 from functools import partial
@@ -10,11 +11,12 @@ import pydicom
 import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate
+from pydicom.pixels import get_decoder
 
 from cineseg.measures import measure
 from data_prep.cine import CineError
 from data_prep.readers import read_cine
-from tests.scanner import assert_same, codes, enhanced, images, put, save, small_phantom
+from tests.scanner import assert_same, codes, enhanced, images, peak_bytes_until_refused, put, save, small_phantom
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Invalid value|exceeds the maximum)")
 
@@ -148,6 +150,34 @@ def test_a_missing_decoder_gives_the_command_that_installs_it(tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "imagecodecs", None)
     with pytest.raises(CineError, match="pip install imagecodecs"):
         read_cine(tmp_path)
+
+
+@pytest.mark.parametrize("form", ["one series", "deflated", "RLE", "JPEG lossless", "JPEG-LS", "JPEG 2000"])
+def test_a_header_that_claims_more_than_its_file_holds_takes_no_memory(form, tmp_path):
+    datasets = FORMS[form](small_phantom(slices=1, frames=3).cine)
+    save([put(dataset, Rows=18000, Columns=18000) for dataset in datasets], tmp_path)
+    assert peak_bytes_until_refused(tmp_path, "claims 648,000,000 bytes") < 2**23
+
+
+def test_a_length_of_the_pixels_beyond_the_end_of_the_file_takes_no_memory(tmp_path):
+    path = save(images(small_phantom(slices=1, frames=3).cine), tmp_path)[0]
+    start, pixels = path.read_bytes().split(b"\xe0\x7f\x10\x00OW\0\0")
+    path.write_bytes(start + b"\xe0\x7f\x10\x00OW\0\0" + (2**31).to_bytes(4, "little") + pixels[4:])
+    assert peak_bytes_until_refused(tmp_path, "ends inside its pixels") < 2**23
+
+
+def test_a_jpeg_header_that_claims_too_much_takes_no_memory(tmp_path):
+    datasets = FORMS["JPEG lossless"](small_phantom(slices=1, frames=3).cine)
+    true_size, claimed_size = struct.pack(">BHH", 16, 36, 44), struct.pack(">BHH", 16, 20000, 20000)
+    datasets[0].PixelData = datasets[0].PixelData.replace(true_size, claimed_size, 1)
+    save(datasets, tmp_path)
+    assert peak_bytes_until_refused(tmp_path, "truncated or corrupt") < 2**23
+
+
+def test_reading_jpeg_leaves_pydicoms_decoders_as_they_are(tmp_path):
+    save(FORMS["JPEG lossless"](small_phantom().cine), tmp_path)
+    read_cine(tmp_path)
+    assert set(get_decoder(uid.JPEGLosslessSV1).available_plugins) <= {"gdcm", "pylibjpeg"}
 
 
 def test_files_without_a_preamble(tmp_path):

@@ -1,12 +1,14 @@
 import json
 
+import nibabel as nib
 import numpy as np
 import pytest
 
-from data_prep.cine import CineError, Structure
+from data_prep.cine import CineError, Segmentation, Structure
 from data_prep.phantom import make_phantom
 from data_prep.readers import read_cine
 from data_prep.training.datasets import Truth, check_labelled, find_labelled, split_by_patient
+from data_prep.writers import write_seg_nrrd
 from tests.datasets import SPACING_MM, save, write_patient
 
 PHANTOM = make_phantom(shape=(96, 100, 5, 6), spacing_mm=SPACING_MM)
@@ -49,7 +51,7 @@ def test_each_layout_and_its_datalist_give_ed_and_es(tmp_path, image, label):
         np.testing.assert_array_equal(es.labels, PHANTOM.labels[..., 2])
 
 
-def test_acdc_without_a_4d_file_gives_two_stills_never_a_cine(tmp_path):
+def test_acdc_without_a_4d_file_gives_two_single_frames_never_a_cine(tmp_path):
     write_patient(tmp_path, "patient001")
     write_patient(tmp_path, "patient002", sequence=False)
     items = find_labelled(tmp_path)
@@ -73,6 +75,23 @@ def test_sunnybrook_contours_give_the_published_volumes_and_leave_the_rest_open(
     assert volumes_ml == pytest.approx([191, 141], abs=1)
     assert (ed.known.any(0).tolist(), es.known.any(0).tolist()) == ([0, 0, 1, 1], [0, 0, 0, 1])
     assert not ed.known.any(1).all()
+
+
+def test_mirrored_labels_are_flipped_back(tmp_path):
+    one_frame(tmp_path, PHANTOM.labels[..., 0])
+    mirrored = nib.Nifti1Image.from_bytes((tmp_path / "a_gt.nii").read_bytes()).slicer[::-1, :, ::-1]
+    mirrored.to_filename(tmp_path / "a_gt.nii")
+    np.testing.assert_array_equal(annotations(tmp_path)[0].labels, PHANTOM.labels[..., 0])
+
+
+@pytest.mark.parametrize(("image", "label"), [("a_ES.nii", "a_ES_gt"), ("images/a_ES.nii", "labels/a_ES")])
+def test_labels_may_come_from_slicer(tmp_path, image, label):
+    write(tmp_path, {image: PHANTOM.cine.pixels[..., 2]})
+    write_seg_nrrd(Segmentation(PHANTOM.labels[..., 2:3], read_cine(tmp_path / image)), (tmp_path / label).parent)
+    (tmp_path / label).with_name("frame_000.seg.nrrd").rename(tmp_path / f"{label}.seg.nrrd")
+    [annotation] = annotations(tmp_path)
+    assert (find_labelled(tmp_path)[0]["truth"].patient, annotation.phase) == ("a", "ES")
+    np.testing.assert_array_equal(annotation.labels, PHANTOM.labels[..., 2])
 
 
 def test_reversed_ids_are_refused_until_they_are_mapped(tmp_path):

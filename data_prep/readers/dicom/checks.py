@@ -1,0 +1,105 @@
+"""What is irregular about a stack. It is flagged if the volumes stay right, and refused if not."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median_low, multimode
+
+import numpy as np
+
+from data_prep.flags import Flag, make_flag
+from data_prep.readers.dicom.scans import Scan, irregular_step
+from data_prep.readers.dicom.stacks import SAME_HEART_RATE_RATIO, Stack
+
+EVEN_GAP_TOLERANCE = 0.02
+MISSING_SLICE_GAP_RATIO = 1.75  # to the usual gap
+
+
+def defect_of(stack: Stack) -> str:
+    """What is missing from a stack, naming the slice; empty if nothing is."""
+    frames = max(multimode(len(scan.images) for scan in stack.scans))
+    for scan in stack.scans:
+        if defect := _phase_defect(scan, frames):
+            return f"{stack.slice_name(scan)} {defect}"
+    return _missing_slice(stack)
+
+
+def _phase_defect(scan: Scan, frames: int) -> str:
+    detail = ""
+    if step := irregular_step(scan.times_ms):
+        earlier_ms, later_ms = step
+        is_gap = later_ms - earlier_ms > (scan.frame_time_ms or 0)
+        detail = f" ({'none' if is_gap else 'two'} near {(earlier_ms + later_ms) / 2:.0f} ms)"
+    count = len(scan.images)
+    if count < frames:
+        return f"has {count} of {frames} phases{detail}"
+    if count > frames:
+        return f"has {count} phases where the others have {frames}{detail}"
+    return f"has unevenly timed phases{detail}" if detail else ""
+
+
+def _missing_slice(stack: Stack) -> str:
+    if len(stack.scans) < 2:
+        return ""
+    usual_gap_mm = median_low(np.diff(stack.depths_mm))
+    for depth_mm, next_mm in pairwise(stack.depths_mm):
+        if next_mm - depth_mm > MISSING_SLICE_GAP_RATIO * usual_gap_mm:
+            between = f"between {depth_mm:.1f} and {next_mm:.1f} mm"
+            return f"the slice at {depth_mm + usual_gap_mm:.1f} mm is missing: there is none {between}"
+    return ""
+
+
+def has_uneven_gaps(stack: Stack) -> bool:
+    gaps_mm = np.diff(stack.depths_mm)
+    return gaps_mm.size > 0 and not np.allclose(gaps_mm, gaps_mm.mean(), rtol=EVEN_GAP_TOLERANCE)
+
+
+def stack_flags(stack: Stack) -> Iterator[Flag]:
+    yield from _gap_flags(stack)
+    yield from _repeat_flags(stack)
+    yield from _shift_flags(stack)
+    yield from _timing_flags(stack)
+
+
+def _gap_flags(stack: Stack) -> Iterator[Flag]:
+    if has_uneven_gaps(stack):
+        gaps_mm = np.diff(stack.depths_mm)
+        found = f"The slices lie {gaps_mm.min():.1f} to {gaps_mm.max():.1f} mm apart, {gaps_mm.mean():.1f} on average."
+        yield make_flag("uneven_gaps", found, slice=int(np.abs(gaps_mm - gaps_mm.mean()).argmax()))
+
+
+def _repeat_flags(stack: Stack) -> Iterator[Flag]:
+    for replaced in stack.replaced:
+        index = int(np.abs(stack.depths_mm - stack.depth_mm(replaced)).argmin())
+        taken = stack.scans[index]
+        which = "later scan" if taken.order > replaced.order else "earlier scan, the only one with all phases,"
+        found = (
+            f"The slice at {stack.depths_mm[index]:.1f} mm was scanned twice. "
+            f"The {which} was taken (series {taken.series})."
+        )
+        yield make_flag("slice_repeated", found, slice=index)
+
+
+def _shift_flags(stack: Stack) -> Iterator[Flag]:
+    first = stack.scans[0]
+    in_plane = first.directions[:, :2]
+    shifts_mm = [np.linalg.norm((scan.position_mm - first.position_mm) @ in_plane) for scan in stack.scans]
+    pixel_size_mm = first.header.number("PixelSpacing") or 1
+    if max(shifts_mm) > pixel_size_mm:
+        found = (
+            f"The slices are shifted sideways against each other by up to {max(shifts_mm):.1f} mm, "
+            "but NIfTI and NRRD files show them in line."
+        )
+        yield make_flag("slices_shifted", found, severity="warning", slice=int(np.argmax(shifts_mm)))
+
+
+def _timing_flags(stack: Stack) -> Iterator[Flag]:
+    frames = len(stack.scans[0].images)
+    if frames > 1 and not all(scan.times_ms for scan in stack.scans):
+        yield make_flag("no_trigger_times", "There are no trigger times, so frames are in order of image number.")
+    recorded = stack.scans[0].header.integer("CardiacNumberOfImages")
+    if 1 < frames < recorded:
+        yield make_flag("phases_missing", f"Every slice has {frames} phases where the scanner recorded {recorded}.")
+    beats_ms = [scan.heartbeat_ms for scan in stack.scans if scan.heartbeat_ms]
+    if beats_ms and max(beats_ms) > SAME_HEART_RATE_RATIO * min(beats_ms):
+        found = f"The heartbeat lasts {min(beats_ms):.0f} to {max(beats_ms):.0f} ms, depending on the slice."
+        yield make_flag("heart_rate_varies", found)

@@ -1,0 +1,63 @@
+"""Names for studies, taken from their paths."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from data_prep.grouping import grouped
+from data_prep.readers.folders import is_folder
+from data_prep.readers.image_files import stem_of
+
+KEY_CHARACTERS_IN_A_NAME = 6
+
+
+class Found(Protocol):
+    @property
+    def path(self) -> Path: ...
+    @property
+    def key(self) -> str: ...
+    @property
+    def is_dicom(self) -> bool: ...
+
+
+def study_names(studies: Sequence[Found], roots: Collection[Path]) -> list[str]:
+    """Names that differ even on a file system that ignores case. `roots` are the paths that the user gave.
+
+    An image file gives its name, and a DICOM study that of the outermost folder that holds no other study. Duplicate
+    names take on those of their parent folders, as few as tell them apart, or else a part of their key.
+    """
+    studies_below = Counter(folder for study in studies for folder in (study.path, *study.path.parents))
+    paths = [_own_folder(study.path, roots, studies_below) if study.is_dicom else study.path for study in studies]
+    names = [name.lstrip(".") or "study" for name in _shortest_distinct([_parts(path) for path in paths])]
+    uses = Counter(name.casefold() for name in names)
+    return [
+        name if uses[name.casefold()] == 1 else f"{name}-{study.key[:KEY_CHARACTERS_IN_A_NAME]}"
+        for study, name in zip(studies, names, strict=True)
+    ]
+
+
+def _own_folder(path: Path, roots: Collection[Path], studies_below: Counter[Path]) -> Path:
+    """The outermost folder, up to a root, that holds only this study."""
+    if not any(parent in roots for parent in path.parents):
+        return path
+    while path not in roots and studies_below[path.parent] == 1:
+        path = path.parent
+    return path
+
+
+def _parts(path: Path) -> tuple[str, ...]:
+    """The names of its folders, and its own without a file's extension."""
+    name = path.name if is_folder(path) else stem_of(path).removesuffix(".dcm")
+    return *path.parent.parts[1:], name
+
+
+def _shortest_distinct(paths: list[tuple[str, ...]]) -> list[str]:
+    """The last parts of each path, joined: as few as tell it from the other paths of its name."""
+    names: dict[tuple[str, ...], str] = {}
+    for duplicates in grouped(set(paths), lambda parts: parts[-1].casefold()):
+        depth = 1
+        while len({parts[-depth:] for parts in duplicates}) < len(duplicates):
+            depth += 1
+        names |= {parts: "_".join(parts[-depth:]) for parts in duplicates}
+    return [names[parts] for parts in paths]
