@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cineseg.inference.runtimes.graph_cache import weights_sha256
 from cineseg.models import find_bundle
 from cineseg.workflow.inferer import Stream
 from cineseg.workflow.pipeline import Pipeline
@@ -26,7 +25,7 @@ class Segmenter:
         folder = find_bundle(model)
         self.pipeline = Pipeline(folder, overrides)
         self.pipeline.inferer.bind(self.pipeline.network)
-        weights = weights_sha256(self.pipeline.network)
+        weights = self.pipeline.inferer.made_by["weights_sha256"]
         definition = json.dumps([weights, self.pipeline.config_file.read_text("utf-8"), overrides], default=str)
         digest = hashlib.sha256(definition.encode()).hexdigest()
         self._model = {"model": folder.name, "weights_sha256": weights, "pipeline_sha256": digest}
@@ -34,8 +33,7 @@ class Segmenter:
     @property
     def made_by(self) -> dict[str, str]:
         """The model's name, hashes of its weights and of its whole definition, the runtime and the precision."""
-        runtime = self.pipeline.inferer.bound
-        return self._model | {"runtime": runtime.name, "precision": runtime.precision}
+        return self._model | self.pipeline.inferer.made_by
 
     def segment(self, cine: Cine) -> Segmentation:
         """Labels for every slice and frame, on the cine's own grid; all background if there is no heart."""

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -9,6 +10,18 @@ import pytest
 import cineseg
 
 UNPACK = Path(__file__).parents[2] / "shared" / "data" / "unpack.py"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = session.config.getoption("--fail-on-skip") and reporter.stats.get("skipped")
+    if skipped and session.exitstatus == pytest.ExitCode.OK:
+        reporter.write_line(f"\nFailing because of --fail-on-skip: {len(skipped)} skipped.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,7 +40,7 @@ def real_data(tmp_path_factory):
     def unpacked(name):
         if not (root / name).exists():
             if not UNPACK.exists():
-                pytest.skip("the real data sets are absent")
+                pytest.skip(f"the real data set {name} is absent; set CINESEG_TEST_DATA to a folder that holds it")
             subprocess.run([sys.executable, UNPACK, root, name], check=True, capture_output=True)
         return root / name
 
@@ -38,3 +51,11 @@ def real_data(tmp_path_factory):
 def segmenters():
     """Gives a shipped model's default `Segmenter` by name, made once."""
     return cache(cineseg.Segmenter)
+
+
+@pytest.fixture
+def old_bundle(tmp_path, monkeypatch):
+    """An unfinished run of commit b63034c. The working folder holds it as `run`, with its settings and a result."""
+    shutil.unpack_archive(Path(__file__).parent / "fixtures" / "bundle_b63034c.zip", tmp_path / "old")
+    monkeypatch.chdir(tmp_path / "old")
+    return tmp_path / "old" / "run"

@@ -16,7 +16,7 @@ from benchmarks.papers.runs import complete
 from benchmarks.papers.tables import all_tables
 from benchmarks.papers.training import Plan
 from benchmarks.papers.variants import VARIANTS
-from cineseg.workflow.settings import root_cause
+from cineseg.workflow.errors import root_cause
 from data_prep.cine import CineError
 
 

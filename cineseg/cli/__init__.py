@@ -1,7 +1,7 @@
 """The command line. Each command's module has `add_parser(subparsers)`, which sets `run`.
 
-The modules import nothing heavy until `run` is called, so that help and a wrong call answer at once. `run` returns the
-exit status, and raises `argparse.ArgumentTypeError` for a wrong call or `CineError` for input that it refuses.
+The modules import nothing heavy until `run` is called, so that help and a usage error answer at once. `run` returns the
+exit status, and raises `argparse.ArgumentTypeError` for a usage error or `CineError` for input that it refuses.
 """
 
 import argparse
@@ -14,24 +14,24 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from cineseg import __version__
-from cineseg.cli import copy, demo, export, inspect, label, measure, segment
-from cineseg.cli.terminal import complain
+from cineseg.cli import copy, demo, export, inspect, label, measure, segment, upgrade
+from cineseg.terminal import complain
 
-COMMANDS = (segment, inspect, measure, label, copy, export, demo)
-REFUSED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+COMMANDS = (segment, inspect, measure, label, copy, export, upgrade, demo)
+REFUSED, USAGE_ERROR, INTERRUPTED = 1, 2, 130
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         complain(f"{message}. See `{self.prog} --help`.")
-        sys.exit(WRONG_CALL)
+        sys.exit(USAGE_ERROR)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(
         prog="cineseg",
         description="Segments every frame of a short-axis cardiac cine MRI, and measures the heart. For research only.",
-        epilog="Exit status: 0 if every study was done, 1 if any was refused or failed, 2 for a wrong call.",
+        epilog="Exit status: 0 if every study was done, 1 if any was refused or failed, 2 for a usage error.",
     )
     parser.add_argument("--version", action="version", version=f"cineseg {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -48,9 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return arguments.run(arguments)
     except argparse.ArgumentTypeError as error:
         complain(str(error))
-        return WRONG_CALL
+        return USAGE_ERROR
     except KeyboardInterrupt:
-        complain("stopped. Run the same command again to carry on.")
+        complain("stopped. Run the same command again to resume.")
         return INTERRUPTED
     except Exception as error:
         if os.environ.get("CINESEG_TRACEBACK"):

@@ -7,11 +7,11 @@ from typing import Any
 
 from cineseg.cli.arguments import output_folder
 from cineseg.cli.segment import as_wrong_call
-from cineseg.cli.terminal import printable
+from cineseg.terminal import printable
 
 
 @as_wrong_call()
-def _bundle_folder(model: str) -> Path:
+def bundle_folder(model: str) -> Path:
     from cineseg.models import find_bundle
 
     return find_bundle(model)
@@ -19,7 +19,7 @@ def _bundle_folder(model: str) -> Path:
 
 def add_bundle(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "model", type=_bundle_folder, metavar="MODEL", help="tmem_unet, msunet, or the folder of a bundle"
+        "model", type=bundle_folder, metavar="MODEL", help="tmem_unet, msunet, or the folder of a bundle"
     )
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder to put it in")
 

@@ -6,7 +6,7 @@ from typing import Any
 from cineseg.cli.arguments import existing_path
 from cineseg.cli.copy import add_bundle
 from cineseg.cli.extras import require_extra
-from cineseg.cli.terminal import printable
+from cineseg.terminal import printable
 
 
 def add_parser(subparsers: Any) -> None:

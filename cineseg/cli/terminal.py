@@ -1,15 +1,3 @@
-"""Text for the terminal. A name from a file stays text there: control characters are shown, not obeyed."""
+from cineseg.terminal import complain, counted, printable
 
-import sys
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def complain(message: str) -> None:
-    print(f"cineseg: {printable(message)}", file=sys.stderr)
-
-
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count} {one if count == 1 else many}"
+__all__ = ["complain", "counted", "printable"]

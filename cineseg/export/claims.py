@@ -11,7 +11,8 @@ from typing import Any
 
 from cineseg.export.configs import read_json
 from cineseg.models import SHIPPED, find_bundle
-from cineseg.workflow.bundle_files import ABOUT_THE_WEIGHTS, WEIGHTS
+from cineseg.workflow.bundle_files import ABOUT_THE_WEIGHTS, INFERENCE_CONFIG, METADATA, WEIGHTS
+from cineseg.workflow.savers import OUTCOMES
 from data_prep.cine import CineError
 
 NOT_STATED = "Not stated"
@@ -20,6 +21,13 @@ USERS_TO_STATE = ("authors", "data_source")
 
 def read_scores(folder: Path) -> dict[str, Any]:
     """The metadata's entries for the scores that `evaluate.json` has written to `folder`."""
+    if (folder / OUTCOMES).exists():
+        studies = read_json(folder / OUTCOMES).get("studies", ())
+        if skipped := [study["study"] for study in studies if study["status"] != "done"]:
+            raise CineError(
+                f"{folder}: these scores leave out {skipped[0]}, as {OUTCOMES} explains. "
+                "Fix or remove that study, and score again."
+            )
     summary = read_json(folder / "summary.json")
     try:
         dice, patients = summary["dice"], int(summary["patients"])
@@ -38,12 +46,17 @@ def read_scores(folder: Path) -> dict[str, Any]:
 def with_true_claims(metadata: dict[str, Any], bundle: Path, network: str) -> dict[str, Any]:
     """`metadata` with only those statements that hold for the weights in `bundle`. `network` is their class's name."""
     metadata = {key: value for key, value in metadata.items() if key not in ABOUT_THE_WEIGHTS}
-    shipped = {folder: read_json(folder / "configs" / "metadata.json") for folder in map(find_bundle, SHIPPED)}
+    shipped = {folder: read_json(folder / METADATA) for folder in map(find_bundle, SHIPPED)}
     for folder, facts in shipped.items():
         if filecmp.cmp(folder / WEIGHTS, bundle / WEIGHTS, shallow=False):
-            ours, theirs = (read_json(root / "configs" / "inference.json") for root in (folder, bundle))
-            return metadata | {key: facts[key] for key in (ABOUT_THE_WEIGHTS if ours == theirs else ["training_data"])}
-    inherited = [key for key in USERS_TO_STATE if metadata.get(key) in (None, *(f[key] for f in shipped.values()))]
-    if metadata["description"] in (facts["description"] for facts in shipped.values()):  # it may name another network
+            same_pipeline = read_json(folder / INFERENCE_CONFIG) == read_json(bundle / INFERENCE_CONFIG)
+            still_true = ABOUT_THE_WEIGHTS if same_pipeline else ["training_data"]
+            return metadata | {key: facts[key] for key in still_true}
+
+    def is_inherited(key: str) -> bool:
+        return key not in metadata or metadata[key] in (None, *(facts[key] for facts in shipped.values()))
+
+    inherited = list(filter(is_inherited, USERS_TO_STATE))
+    if is_inherited("description"):  # it may name another network
         metadata["description"] = f"{network} labels the RV cavity, LV myocardium and LV cavity in every frame."
     return metadata | dict.fromkeys(inherited, NOT_STATED)

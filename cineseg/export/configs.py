@@ -1,4 +1,4 @@
-"""Reads the JSON files of a bundle or its scores, which users edit by hand."""
+"""The JSON files of a bundle or its scores, which users edit by hand."""
 
 import json
 from pathlib import Path
@@ -15,3 +15,7 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise CineError(f"{path}: holds a {type(content).__name__}, where a JSON object was expected.")
     return content
+
+
+def write_json(content: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(content, indent=4) + "\n", encoding="utf-8")

@@ -7,9 +7,10 @@ from importlib.metadata import PackageNotFoundError, packages_distributions, ver
 from pathlib import Path
 from typing import Any
 
-from cineseg.export.code import PACKAGES, USERS_PACKAGE
+from cineseg.export.code import PACKAGES
 from cineseg.export.configs import read_json
 from cineseg.models import SHIPPED, find_bundle
+from cineseg.workflow.bundle_files import METADATA, USERS_PACKAGE
 from data_prep.cine import CineError
 
 # The metadata has an entry of its own for each of these, and lists the others.
@@ -30,8 +31,8 @@ def _named_packages(bundle: Path) -> Iterator[str]:
                 continue
             if top == "cineseg" or top not in providers:
                 raise CineError(
-                    f"{config}: names {module}, which the exported bundle would lack. It can name {', '.join(PACKAGES)}"
-                    f", installed packages, and code in the bundle's own {USERS_PACKAGE}/ folder."
+                    f"configs/{config.name}: names {module}, which the exported bundle would lack. It can name "
+                    f"{', '.join(PACKAGES)}, installed packages, and code in the bundle's own {USERS_PACKAGE}/ folder."
                 )
             yield providers[top][0]
 
@@ -45,7 +46,7 @@ def _version(package: str, otherwise: str | None) -> str:
 
 def pinned_versions(bundle: Path, metadata: dict[str, Any]) -> dict[str, Any]:
     """The metadata's entries for versions, as installed now. A package that is not installed keeps its listed one."""
-    shipped = read_json(find_bundle(SHIPPED[0]) / "configs" / "metadata.json")
+    shipped = read_json(find_bundle(SHIPPED[0]) / METADATA)
     listed = dict.fromkeys(_named_packages(bundle)) | shipped[LISTED] | metadata.get(LISTED, {})
     others = sorted(listed.keys() - {*OWN_ENTRY, "cineseg"})
     pins: dict[str, Any] = {entry: _version(package, shipped[entry]) for package, entry in OWN_ENTRY.items()}

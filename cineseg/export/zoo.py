@@ -1,23 +1,21 @@
 """A self-contained bundle and its zip, as MONAI's model zoo takes them."""
 
-import json
 import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cineseg.export.card import write_card
 from cineseg.export.claims import NOT_STATED, USERS_TO_STATE, read_scores, with_true_claims
-from cineseg.export.code import copy_code
-from cineseg.export.configs import read_json
+from cineseg.export.configs import read_json, write_json
 from cineseg.export.destination import new_outputs
 from cineseg.export.networks import write_onnx, write_torchscript
-from cineseg.export.requirements import LISTED, pinned_versions, requirements_text
+from cineseg.export.requirements import LISTED
+from cineseg.export.upgrade import make_self_contained
 from cineseg.inference.runtimes.torch_runtime import size_multiple
-from cineseg.workflow.bundle_files import CHECKPOINT, COPIED, WEIGHTS, copy_parts
+from cineseg.workflow.bundle_files import CHECKPOINT, METADATA, WEIGHTS, copy_definition, copy_parts
 from cineseg.workflow.pipeline import Pipeline
 from data_prep.cine import CineError
 
-METADATA = Path("configs", "metadata.json")
 TERMS = (Path("LICENSE"), Path("docs", "data_license.txt"))
 # What the zoo or the card needs of the metadata, and export cannot supply.
 NEEDED = {
@@ -32,7 +30,7 @@ class Export(NamedTuple):
     folder: Path
     archive: Path
     remarks: list[str]
-    """What the user may want to mend before sharing it."""
+    """What the user may want to fix before sharing it."""
 
 
 def _checked_metadata(source: Path) -> dict[str, Any]:
@@ -78,19 +76,22 @@ def export_bundle(source: Path, out: Path, scores: Path | None = None) -> Export
     Args:
         scores: the `output_dir` of a run of this bundle's `evaluate.json`, for the model card.
     """
-    name, metadata = source.name, _checked_metadata(source)
-    metadata |= pinned_versions(source, metadata) | {"name": name}
+    name = source.name
+    metadata = _checked_metadata(source) | {"name": name}
     scored = read_scores(scores) if scores else {}
     with new_outputs(out, name, f"{name}.zip") as staged:
-        bundle, pipeline = staged / name, _load(source)
-        metadata = with_true_claims(metadata, source, type(pipeline.network).__name__) | scored
+        bundle = staged / name
+        pipeline = _load(source)
+        copy_definition(source, bundle)
+        copy_parts(source, bundle, [WEIGHTS])
+
+        metadata = with_true_claims(metadata, bundle, type(pipeline.network).__name__) | scored
         for side in ("inputs", "outputs"):
             for tensor in metadata["network_data_format"].get(side, {}).values():
                 tensor["spatial_shape"] = [f"{size_multiple(pipeline.network)}*n"] * 2 + ["*"]
-        copy_parts(source, bundle, (*COPIED, WEIGHTS))
-        copy_code(source, bundle)
-        (bundle / METADATA).write_text(json.dumps(metadata, indent=4) + "\n", encoding="utf-8")
-        (bundle / "requirements.txt").write_text(requirements_text(metadata), encoding="utf-8")
+        write_json(metadata, bundle / METADATA)
+        metadata = make_self_contained(bundle)
+
         write_card(bundle, metadata, pipeline)
         write_torchscript(pipeline.network, bundle / WEIGHTS.with_suffix(".ts"), metadata)
         write_onnx(pipeline.network, bundle / WEIGHTS.with_suffix(".onnx"))

@@ -1,8 +1,11 @@
 """All that inference changes for the whole process, and why. Each change is made by a call, never by an import."""
 
+import ctypes
 import os
 import sys
+from functools import cache
 from types import ModuleType
+from typing import Any
 
 _IMPORTED_IN_PID = os.getpid()
 
@@ -13,6 +16,17 @@ def import_openvino() -> ModuleType:
     import openvino
 
     return openvino
+
+
+@cache
+def openvino_core() -> Any:
+    """The process's one `openvino.Core`.
+
+    It is never freed, not even at exit: in a forked child, that would wait for threads that only the parent has.
+    """
+    core = import_openvino().Core()
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(core))
+    return core
 
 
 def import_onnxruntime() -> ModuleType:

@@ -15,7 +15,7 @@ from typing import Any
 from cineseg.label.folder import write_json
 from cineseg.label.served import STATS, ServedModel
 from cineseg.label.store import LabelStore
-from cineseg.workflow.bundle_files import WEIGHTS
+from cineseg.workflow.bundle_files import TRAIN_CONFIG, WEIGHTS, copy_definition
 from data_prep.cine import CineError
 from data_prep.training.datasets.layouts import patient_of
 
@@ -49,13 +49,14 @@ def fine_tune(model: ServedModel, labels: LabelStore, request: Mapping[str, Any]
         settings = read_settings(request)
         stats["total_epochs"] = settings["epochs"] = settings.pop("max_epochs")
         write_json(stats, run / STATS)
-        with model.catalogue.folder.scratch() as data:
+        with model.catalogue.folder.scratch() as data, model.catalogue.folder.scratch() as bundle:
             stats["frames"] = _gather(labels, data)
             enough = len({patient_of(name) for name in stats["frames"]}) >= FOLDS
             settings |= {"folds": FOLDS if enough else 1, "val_interval": settings["epochs"], "label_ids": "[1,2,3]"}
             settings |= {"dataset_dir": data, "output_dir": run, "initial_weights": model.base / WEIGHTS}
             options = [f"--{name}={value}" for name, value in settings.items()]
-            config = f"--config_file={model.base / 'configs' / 'train.json'}"
+            copy_definition(model.base, bundle)  # the base may be from an older cineseg, and stays as it is
+            config = f"--config_file={bundle / TRAIN_CONFIG}"
             _follow([python, "-u", "-m", "monai.bundle", "run", "training", config, *options], stats, run)
         stats["total_time"] = str(timedelta(seconds=round(time.monotonic() - started)))
     except CineError as error:

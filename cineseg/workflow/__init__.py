@@ -1,21 +1,25 @@
 """Thin adapters to MONAI and Ignite.
 
-Configs name what is listed here, as `cineseg.workflow.CineInferer`. Users' bundles keep these names for good, so none
-may be renamed or removed. Each loads on first use.
+Configs name what is listed here, as `cineseg.workflow.CineInferer`. Users' bundles keep these names for good, so one
+that must change needs a row in `renamed.py`. Each loads on first use.
 """
+
+from typing import Any
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(
+_load, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "evaluation": ["SegmentationSaver", "list_studies", "prepare_cine"],
+        "devices": ["default_device", "join_process_group"],
+        "errors": ["shorten_errors"],
+        "evaluation": ["CineEvaluator", "list_studies", "prepare_cine"],
         "inferer": ["CineInferer", "Stream"],
         "pipeline": ["Pipeline"],
         "postprocessing": ["CleanLabelsd"],
+        "savers": ["OutcomeSaver", "SegmentationSaver"],
         "scoring.overlap": ["MeanDice"],
-        "settings": ["check_settings", "require_dataset_dir", "running_bundle", "shorten_errors"],
-        "devices": ["default_device", "join_process_group"],
+        "settings": ["check_settings", "require_dataset_dir", "running_bundle"],
         "training.batches": ["ClipInferer", "PrepareClips"],
         "training.handlers": ["BeforeAndAfter", "Progress", "SeedEachEpoch"],
         "training.loss": ["PartialDiceCELoss"],
@@ -23,3 +27,10 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "training.trained_bundle": ["TrainedBundleWriter", "check_output_dir"],
     },
 )
+
+
+def __getattr__(name: str) -> Any:
+    # The first thing that an older config names. MONAI would say only that it cannot be located.
+    if name == "bundle":
+        raise ImportError("This bundle's configs are from an older cineseg. Run: cineseg upgrade BUNDLE")
+    return _load(name)

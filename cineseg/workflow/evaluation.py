@@ -1,24 +1,34 @@
-"""How MONAI's evaluator takes in whole cines and hands out segmentations."""
+"""MONAI's evaluator for whole cines, one study an iteration."""
 
 import logging
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-from ignite.engine import Engine, Events
+from ignite.engine import Events
+from monai.engines import SupervisedEvaluator
 from torch import Tensor
 
+from cineseg.terminal import counted, printable
+from cineseg.workflow.errors import root_cause
 from data_prep.cine import CineError, Segmentation
-from data_prep.readers import find_studies, read_cine
-from data_prep.writers import write_segmentation
+from data_prep.flags import Flag
+from data_prep.readers import find_studies
 
 logger = logging.getLogger(__name__)
 
 
 def list_studies(dataset_dir: str) -> list[dict[str, Any]]:
     """An item for each study in a file or folder."""
-    return [{"image": study, "name": study.name} for study in find_studies(dataset_dir or [])]
+
+    def report_label_file(path: object) -> None:
+        logger.info(printable(f"{path}: holds labels, and is skipped."))
+
+    studies = find_studies(dataset_dir or [], on_label_file=report_label_file)
+    return [{"image": study, "name": study.name} for study in studies]
 
 
 def prepare_cine(batch: Mapping[str, Any], *_: Any) -> tuple[Tensor, None]:
@@ -32,30 +42,114 @@ def to_segmentation(item: Mapping[str, Any]) -> Segmentation:
     return Segmentation(labels, item["cine"], flags=tuple(item.get("flags", ())))
 
 
-class SegmentationSaver:
-    """Writes `output_dir/<study>/segmentation.nii.gz`. One that exists with other labels may be edited, and stays."""
+@dataclass
+class Outcome:
+    """What became of one study. "refused" is for bad input, and "failed" for any other error."""
 
-    def __init__(self, output_dir: str) -> None:
-        self.output_dir = Path(output_dir)
-        self._kept: list[Path] = []
+    study: str
+    status: Literal["done", "no_heart", "refused", "failed"] = "done"
+    reason: str = ""
+    flags: tuple[Flag, ...] = ()
 
-    def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._save)
-        engine.add_event_handler(Events.COMPLETED, self._finish)
 
-    def _save(self, engine: Any) -> None:
-        segmentation = to_segmentation(engine.state.batch | engine.state.output)
-        path = self.output_dir / engine.state.batch["name"] / "segmentation.nii.gz"
-        if not path.exists():
-            write_segmentation(segmentation, path)
-        elif not np.array_equal(read_cine(path).pixels, segmentation.labels):
-            self._kept.append(path)
+class CineEvaluator(SupervisedEvaluator):
+    """A `SupervisedEvaluator` that logs every flag and skips a study that goes wrong. It then fails at the end.
 
-    def _finish(self) -> None:
-        kept, self._kept = self._kept, []
-        if kept:
+    Attributes:
+        outcomes: one for each study so far. A handler may add to the last, which is the present study's.
+    """
+
+    def __init__(self, val_data_loader: Any, **supervised_evaluator_arguments: Any) -> None:
+        self.outcomes: list[Outcome] = []
+        super().__init__(val_data_loader=_ErrorsAsItems(val_data_loader), **supervised_evaluator_arguments)
+
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
+        self.outcomes = []
+        super().run(global_epoch)
+        not_done = [outcome for outcome in self.outcomes if outcome.status != "done"]
+        if not_done:
             raise CineError(
-                f"{kept[0]} ({len(kept)} in all) holds other labels and was not replaced. "
-                "Delete it or choose another --output_dir."
+                f"{_summary(self.outcomes)} The first not done is {not_done[0].study}: {not_done[0].reason}"
             )
-        logger.info(f"The segmentations are in {self.output_dir}.")
+        logger.info(_summary(self.outcomes))
+
+    def _iteration(self, engine: SupervisedEvaluator, batchdata: dict[str, Any]) -> dict:
+        outcome = Outcome(_name_of(batchdata, engine.state.iteration))
+        self.outcomes.append(outcome)
+        with _recording_errors(outcome):
+            if "error" in batchdata:
+                raise batchdata["error"]
+            output = super()._iteration(engine, batchdata)
+            if isinstance(output, dict) and "cine" in batchdata:
+                postprocessed = engine.state.batch | output
+                outcome.flags = (*batchdata["cine"].flags, *postprocessed.get("flags", ()))
+            return output
+        return {}
+
+    def _fire_event(self, event_name: Any, *event_args: Any, **event_kwargs: Any) -> None:
+        """Savers and metrics see only studies that were segmented, and their errors count against that study alone."""
+        if event_name != Events.ITERATION_COMPLETED:
+            super()._fire_event(event_name, *event_args, **event_kwargs)
+            return
+        outcome = self.outcomes[-1]
+        if outcome.status == "done":
+            with _recording_errors(outcome):
+                super()._fire_event(event_name, *event_args, **event_kwargs)
+        _log(outcome)
+
+
+class _ErrorsAsItems:
+    """A data loader's items. One that does not load is given as the data set lists it, with the "error"."""
+
+    def __init__(self, loader: Any) -> None:
+        self.loader = loader
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        items = iter(self.loader)
+        for position in range(len(self)):
+            try:
+                item = next(items)
+            except Exception as error:
+                item = {**self.loader.dataset.data[position], "error": error}
+            yield item
+
+
+def _name_of(item: Mapping[str, Any], number: int) -> str:
+    """Items of `list_studies` have a name, and those of `find_labelled` a patient."""
+    if "truth" in item:
+        return item["truth"].patient
+    return str(item.get("name", f"study {number}"))
+
+
+@contextmanager
+def _recording_errors(outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = root_cause(error)
+        reason = " ".join(str(cause).split())
+        if isinstance(cause, CineError):
+            outcome.status, outcome.reason = "refused", reason
+        else:
+            outcome.status, outcome.reason = "failed", f"{type(cause).__name__}: {reason}"
+            logger.debug("The error's traceback:", exc_info=True)
+
+
+def _log(outcome: Outcome) -> None:
+    for flag in outcome.flags:
+        level = logging.WARNING if flag.severity == "warning" else logging.INFO
+        logger.log(level, printable(f"{outcome.study}: {flag.severity} {flag.code}: {flag.message}"))
+    if outcome.status != "done":
+        logger.error(printable(f"{outcome.study}: {outcome.status}: {outcome.reason}"))
+
+
+def _summary(outcomes: list[Outcome]) -> str:
+    """Such as `3 studies: 2 done, 1 refused; 1 with warnings.`"""
+    statuses = Counter({"done": 0})
+    statuses.update(outcome.status for outcome in outcomes)
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    with_warnings = sum(any(flag.severity == "warning" for flag in outcome.flags) for outcome in outcomes)
+    return f"{counted(len(outcomes), 'study', 'studies')}: {counts}; {with_warnings} with warnings."

@@ -43,6 +43,14 @@ class CineInferer(InferenceSettings, Inferer):
             raise ValueError(f"precision must be auto, float32, bfloat16 or float16, got {self.precision!r}")
         self.bound: Runtime | None = None
         self._bound_to: tuple = ()
+        self._weights_sha256 = ""
+
+    @property
+    def made_by(self) -> dict[str, str]:
+        """The weights' hash, the runtime and the precision of the latest call or `bind`."""
+        if self.bound is None:
+            return {}
+        return {"weights_sha256": self._weights_sha256, "runtime": self.bound.name, "precision": self.bound.precision}
 
     def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> MetaTensor:
         """Labels shaped like `inputs`, a `MetaTensor` `(1, x, y, slice[, frame])` or a batch of one such."""
@@ -67,7 +75,8 @@ class CineInferer(InferenceSettings, Inferer):
         limit_torch_threads_after_fork()
         network = getattr(network, "module", network).eval()  # inside DistributedDataParallel
         device = next(network.parameters()).device
-        state = (network, device, weights_sha256(network), self.runtime, self.precision)
+        self._weights_sha256 = weights_sha256(network)
+        state = (network, device, self._weights_sha256, self.runtime, self.precision)
         if self.bound is None or self._bound_to != state:
             wants_openvino = self.runtime == "openvino" or (self.runtime == "auto" and device.type == "cpu")
             kind = OpenVINORuntime if wants_openvino and OpenVINORuntime.is_usable() else TorchRuntime

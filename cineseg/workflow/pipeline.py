@@ -8,9 +8,11 @@ from typing import Any
 from monai.bundle import ConfigParser
 
 from cineseg.inference.process import limit_torch_threads_after_fork
-from cineseg.workflow.bundle_files import load_weights
+from cineseg.workflow.bundle_files import INFERENCE_CONFIG
+from cineseg.workflow.errors import root_cause
 from cineseg.workflow.evaluation import to_segmentation
-from cineseg.workflow.settings import root_cause
+from cineseg.workflow.renamed import rename_in_config
+from cineseg.workflow.weights import load_weights
 from data_prep.cine import Cine, CineError, Segmentation
 
 
@@ -22,17 +24,13 @@ class Pipeline:
 
     def __init__(self, bundle_root: str | Path, overrides: Mapping[str, Any] | None = None) -> None:
         limit_torch_threads_after_fork()
-        self.config_file = Path(bundle_root, "configs", "inference.json")
-        self._parser = ConfigParser()
+        self.config_file = Path(bundle_root, INFERENCE_CONFIG)
         try:
-            self._parser.read_config(str(self.config_file))
-            for name in overrides or ():
-                if re.split("#|::", name)[0] not in self._parser:
-                    raise CineError(f"it has no setting named {name!r}")
-            self._parser.update({"bundle_root": str(bundle_root), **(overrides or {})})
+            self._parser = _read_config(self.config_file, str(bundle_root), overrides or {})
             self.network = self.entry("network").eval()
             load_weights(self.network, self.entry("checkpoint"))
-            self.preprocessing, self.inferer = self.entry("preprocessing"), self.entry("inferer")
+            self.preprocessing = self.entry("preprocessing")
+            self.inferer = self.entry("inferer")
             self.postprocessing = self.entry("postprocessing")
         except Exception as error:  # a config is a program, and can fail in any way
             reason = " ".join(str(root_cause(error)).split())[:300]
@@ -45,4 +43,19 @@ class Pipeline:
     def __call__(self, cine: Cine) -> Segmentation:
         limit_torch_threads_after_fork()
         item = self.preprocessing({"image": cine})
-        return to_segmentation(self.postprocessing(item | {"pred": self.inferer(item["image"], self.network)}))
+        item["pred"] = self.inferer(item["image"], self.network)
+        return to_segmentation(self.postprocessing(item))
+
+
+def _read_config(config_file: Path, bundle_root: str, overrides: Mapping[str, Any]) -> ConfigParser:
+    """An older bundle's names are translated in memory; its files stay as they are."""
+    parser = ConfigParser()
+    parser.read_config(str(config_file))
+    for name in overrides:
+        top_level_name = re.split("#|::", name)[0]
+        if top_level_name not in parser:
+            raise CineError(f"it has no setting named {name!r}")
+    parser.update({"bundle_root": bundle_root, **overrides})
+    parser.resolve_macro_and_relative_ids()  # a macro may bring in names from another file
+    parser.set(rename_in_config(parser.get()))
+    return parser

@@ -4,70 +4,61 @@ import difflib
 import inspect
 import json
 import logging
-import sys
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 from monai.bundle import ConfigParser, ConfigWorkflow
 
+from cineseg.workflow.bundle_files import INFERENCE_CONFIG
 from data_prep.cine import CineError
 
+JSON_WORDS = ("true", "false", "null")
 logger = logging.getLogger(__name__)
 
 
 def _calling_workflow() -> Any:
+    """The `ConfigWorkflow` further up the call stack, if there is one."""
     frame = inspect.currentframe()
-    while frame is not None and not isinstance(frame.f_locals.get("self"), ConfigWorkflow):
+    while frame is not None:
+        if isinstance(caller := frame.f_locals.get("self"), ConfigWorkflow):
+            return caller
         frame = frame.f_back
-    return frame and frame.f_locals["self"]
+    return None
 
 
 def running_bundle() -> str:
-    """The folder of the bundle whose config is being run, wherever the command was given; else the current one."""
+    """The folder of the bundle whose config is being run, wherever the command was given."""
     workflow = _calling_workflow()
-    return str(Path(workflow.config_root_path).resolve().parent) if workflow else "."
+    if workflow is None:
+        raise CineError(
+            "bundle_root is unknown, because no MONAI workflow is running this config. "
+            'Set it to the bundle\'s folder, as in parser["bundle_root"] = FOLDER.'
+        )
+    configs = Path(workflow.config_root_path).resolve()
+    if not (configs.parent / INFERENCE_CONFIG).is_file():
+        raise CineError(f"{configs}: this config lies in no bundle. Name the bundle's folder with --bundle_root.")
+    return str(configs.parent)
 
 
 def check_settings() -> None:
-    """MONAI accepts any `--name`, and takes `false` for a word, which is true. This mends both."""
+    """MONAI accepts any `--name`, and reads `false` as a word, which counts as true. This fixes both."""
     workflow = _calling_workflow()
     if workflow is None:
         return
+    config = workflow.parser.get()
     files = Path(workflow.config_root_path).glob("*.json")
     known = {key for file in files for key in ConfigParser.load_config_file(file)}
-    config = workflow.parser.get()
     for key in config.keys() - known - {ConfigParser.meta_key}:
-        if f"@{key}" in str(config) or isinstance(config[key], dict | list):
+        is_used = f"@{key}" in str(config) or isinstance(config[key], dict | list)
+        if is_used:
             continue
-        if close := difflib.get_close_matches(key, known, 1):
-            raise CineError(f"--{key} is not a setting. Did you mean --{close[0]}?")
+        if similar := difflib.get_close_matches(key, known, 1):
+            raise CineError(f"--{key} is not a setting. Did you mean --{similar[0]}?")
         logger.warning(f"--{key} is not a setting, and nothing uses it.")
-    words = {key: value for key, value in config.items() if value in ("true", "false", "null")}
-    workflow.parser.update({key: json.loads(word) for key, word in words.items()})
+    workflow.parser.update({key: json.loads(value) for key, value in config.items() if value in JSON_WORDS})
 
 
 def require_dataset_dir(dataset_dir: object) -> None:
     """Checked only when a workflow runs, because MONAI's tools build one without data."""
     if not dataset_dir:
         raise CineError("Name the folder with the data: --dataset_dir DIR.")
-
-
-def root_cause(error: BaseException) -> BaseException:
-    """What MONAI has wrapped, layer upon layer, in errors of its own. A `CineError` already says all."""
-    while error.__cause__ is not None and not isinstance(error, CineError):
-        error = error.__cause__
-    return error
-
-
-def shorten_errors() -> None:
-    """Under `python -m monai.bundle`, ends on a `CineError` with its one line in place of pages of tracebacks."""
-
-    def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-        if isinstance(cause := root_cause(error), CineError):
-            print(f"cineseg: {cause}", file=sys.stderr)
-        else:
-            sys.__excepthook__(kind, error, traceback)
-
-    if getattr(sys.modules["__main__"], "__package__", None) == "monai.bundle":
-        sys.excepthook = report

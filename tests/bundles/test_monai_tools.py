@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from monai.bundle import ConfigWorkflow, ckpt_export, load, verify_metadata, verify_net_in_out
+from monai.bundle import ConfigParser, ConfigWorkflow, ckpt_export, load, run, verify_metadata, verify_net_in_out
 
 import cineseg
+from cineseg.workflow.errors import root_cause
 from data_prep.writers import write_cine
 
 SCHEMA = Path(__file__).parents[3] / "shared" / "meta_schema_20240725.json"
@@ -62,3 +63,20 @@ def test_a_volume_stays_3d_when_run_as_monai_label_runs_it(bundle, cine_file, se
     item = pipeline.preprocessing({"image": str(tmp_path / "still.nii")})
     item = pipeline.postprocessing(item | {"pred": pipeline.inferer(item["image"][None], pipeline.network)[0]})
     assert item["pred"][0].tolist() == pipeline(still).labels[..., 0].tolist()
+
+
+def test_the_bundle_root_is_never_guessed(bundle, tmp_path, monkeypatch):
+    monkeypatch.chdir(bundle)
+    parser = ConfigParser()
+    parser.read_config("configs/inference.json")
+    with pytest.raises(RuntimeError) as error:
+        parser.get_parsed_content("checkpoint")
+    assert "bundle_root is unknown" in str(root_cause(error.value))
+
+    parser.config.update({"bundle_root": str(bundle)})  # as MONAI Label's stock app does
+    assert Path(parser.get_parsed_content("checkpoint", lazy=False)) == bundle / "models/model.pt"
+
+    stray = shutil.copytree(bundle / "configs", tmp_path / "elsewhere")
+    with pytest.raises(RuntimeError) as error:
+        run("checkpoint", config_file=str(stray / "inference.json"), logging_file=False)
+    assert "--bundle_root" in str(root_cause(error.value))

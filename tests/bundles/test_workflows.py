@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import cineseg
 from cineseg.cli import main
 from cineseg.models import find_bundle
-from cineseg.workflow.settings import root_cause
+from cineseg.workflow.errors import root_cause
 from cineseg.workflow.training.handlers import Progress
 from data_prep.phantom import make_phantom
 from tests.datasets import dice, write_patient
@@ -117,7 +117,7 @@ def test_settings_may_be_typed_as_in_json(typed, meant):
     assert loaded.parser.get_parsed_content("sparse_slices") is meant
 
 
-def test_a_killed_run_carries_on_to_the_weights_of_an_unbroken_one(acdc_folder, tmp_path, monkeypatch):
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(acdc_folder, tmp_path, monkeypatch):
     bundle, report = find_bundle("msunet"), Progress._report
     unbroken = train(bundle, acdc_folder, tmp_path / "unbroken", epochs=3)
     epochs = []

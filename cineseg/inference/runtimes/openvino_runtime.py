@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cineseg.inference.process import import_openvino, limit_torch_threads_after_fork
+from cineseg.inference.process import import_openvino, limit_torch_threads_after_fork, openvino_core
 from cineseg.inference.runtimes.graph_cache import cached_folder, graph_key
 from cineseg.inference.runtimes.nested import flatten, unflatten
 from cineseg.inference.runtimes.runtime import Runtime
@@ -27,12 +27,6 @@ FIRST_CALL = threading.Lock()
 # Each worker holds its own buffers, and a stack has only about a dozen slices to distribute.
 MAX_WORKERS = 6
 PRECISIONS = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
-
-
-@cache
-def _core() -> Any:
-    """Made on first use and never freed: in a forked child, that would wait for threads that only the parent has."""
-    return import_openvino().Core()
 
 
 def _graph_inputs(arguments: dict[str, Any]) -> tuple[list[Tensor], Any]:
@@ -84,7 +78,7 @@ class OpenVINORuntime(TorchRuntime):
         }
         self._this_worker = threading.local()
         self._pool = Workers(self.workers)
-        self.on_each_worker(partial(self._start_worker, _core(), self._converted_model(), options))
+        self.on_each_worker(partial(self._start_worker, openvino_core(), self._converted_model(), options))
         torch.set_num_threads(threads)  # the workers' setting would otherwise pass to threads made later
 
     def _converted_model(self) -> Any:
@@ -107,7 +101,7 @@ class OpenVINORuntime(TorchRuntime):
         if key := graph_key(graph, openvino.__version__, torch.__version__):
             # Without a usable cache, start-up is only slower.
             with suppress(OSError, RuntimeError):
-                return _core().read_model(cached_folder(key, save) / "graph.xml")
+                return openvino_core().read_model(cached_folder(key, save) / "graph.xml")
         return convert()
 
     def _start_worker(self, core: Any, model: Any, options: dict[str, Any]) -> None:

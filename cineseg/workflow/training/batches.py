@@ -9,8 +9,8 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 
 from cineseg.inference.runtimes.precision import autocast, fast_dtype
-from cineseg.workflow.bundle_files import load_weights
 from cineseg.workflow.training.loss import presence_targets
+from cineseg.workflow.weights import load_weights
 
 # A few pixels on a contour may be of two classes even with full labels.
 MAX_CLASSES_PER_PIXEL = 1.01

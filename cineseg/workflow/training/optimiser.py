@@ -43,5 +43,5 @@ class Muon(torch.optim.AdamW):
             update = orthogonalise(kernel.grad.lerp(velocity, group["momentum"]).flatten(1))
             kernel.mul_(1 - group["lr"] * group["weight_decay"])
             kernel.sub_(update.reshape(kernel.shape), alpha=0.2 * max(update.shape) ** 0.5 * group["lr"])
-            kernel.grad = None  # so that AdamW passes over it
+            kernel.grad = None  # so that AdamW skips it
         return super().step(closure)

@@ -53,6 +53,7 @@ def test_without_cineseg_all_that_the_card_shows_works_and_the_labels_are_the_sa
     labels = segmenters(name).segment(cineseg.read_cine(tmp_path / "CINES/a.nii")).labels
     assert labels.any()
     np.testing.assert_array_equal(cineseg.read_cine(bundle / "results/a/segmentation.nii.gz").pixels, labels)
+    assert json.loads((bundle / "results/a/measures.json").read_text())["lv"]["ef_percent"] > 0
     assert json.loads((bundle / "scores/summary.json").read_text())["patients"] == 2
 
     # What it trains stands alone too, and takes neither the old weights' figures nor their TorchScript and ONNX.
@@ -78,7 +79,7 @@ def test_every_package_that_the_code_imports_is_listed_at_a_version_that_pip_fin
     nodes = [node for file in exported.folder.rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))]
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    own_or_optional = {"cineseg", "custom_networks", "data_prep", "imagecodecs", "highdicom"}
+    own_or_optional = {"cineseg", "custom_networks", "data_prep", "imagecodecs", "highdicom", "onnxruntime"}
     tops = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names - own_or_optional
     pins = dict(line.split("==") for line in (exported.folder / "requirements.txt").read_text().split())
     providers = packages_distributions()
@@ -116,7 +117,7 @@ BAD_BUNDLES = {
     '"references" is missing': lambda mine: mine.edit("metadata.json", references=None),
     "an entry for 2.0": lambda mine: mine.edit("metadata.json", version="2.0"),
     "names my_losses,": lambda mine: mine.edit("train.json", loss={"_target_": "my_losses.Loss"}),
-    "names cineseg.measures,": lambda mine: mine.edit("train.json", last={"_target_": "cineseg.measures.measure"}),
+    "names cineseg.report,": lambda mine: mine.edit("train.json", last={"_target_": "cineseg.report.write_report"}),
     '"checkpoint" is not': lambda mine: mine.edit(
         "inference.json", checkpoint=str(find_bundle("msunet") / "models/model.pt")
     ),

@@ -59,3 +59,13 @@ def test_a_run_that_fails_in_training_reports_its_last_words(studies, scan, tmp_
     with pytest.raises(CineError, match=r"Training stopped.*model\.pt"):
         fine_tune(model, store, TINY, sys.executable)
     assert model.bundle == base
+
+
+def test_a_bundle_of_an_older_cineseg_is_fine_tuned_as_it_is(studies, scan, old_bundle):
+    store = labelled_store(studies, scan, 1)
+    config = (old_bundle / "configs/train.json").read_bytes()
+    model = ServedModel("old", old_bundle, store.catalogue)
+    fine_tune(model, store, TINY, sys.executable)
+    assert model.bundle.name == "old-001"
+    assert model.result(store.catalogue.entries[0]).labels.any()
+    assert (old_bundle / "configs/train.json").read_bytes() == config
