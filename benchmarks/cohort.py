@@ -18,18 +18,18 @@ import numpy as np
 import psutil
 
 import cineseg
-from cineseg.studies.job import Options
-from cineseg.studies.pipeline import Segments, run_studies
-from cineseg.studies.plan import plan
+from cineseg.studies.job import Options, Segments
+from cineseg.studies.pipeline import run_studies
 from data_prep.cine import Cine
 from data_prep.phantom import make_phantom
+from data_prep.readers import find_studies
 from data_prep.writers import write_cine
 
 
 def resident_mb(inputs: Path, out: Path, segmenter: Segments) -> list[float]:
     """Runs the studies, and gives the memory in use after each."""
     samples = []
-    for outcome in run_studies(plan([inputs], out), Options(out), lambda: segmenter):
+    for outcome in run_studies(find_studies(inputs), Options(out), lambda: segmenter):
         if not outcome.measures:
             raise SystemExit(f"{outcome.name} was not segmented: {outcome.message}")
         samples.append(psutil.Process().memory_info().rss / 1e6)

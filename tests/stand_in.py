@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cineseg import cli
-from cineseg.studies import job
+from cineseg.studies import outputs
 from data_prep.cine import Segmentation
 
 
@@ -17,6 +17,7 @@ class StandIn:
     def __init__(self):
         self.made_by = {"model": "tmem_unet"}
         self.calls = 0
+        self.labels = None  # to give in place of the threshold's
 
     def open(self, model):
         self.made_by = {"model": model}
@@ -24,7 +25,8 @@ class StandIn:
 
     def segment(self, cine):
         self.calls += 1
-        return Segmentation(3 * (cine.pixels > 300).astype(np.uint8), cine, self.made_by)
+        labels = 3 * (cine.pixels > 300).astype(np.uint8) if self.labels is None else self.labels
+        return Segmentation(labels, cine, self.made_by)
 
 
 def table(out):
@@ -33,7 +35,7 @@ def table(out):
 
 
 def _die_while_writing(name):
-    write_report = job.write_report
+    write_report = outputs.write_report
 
     def write(segmentation, measures, path, study):
         if study == name:
@@ -41,7 +43,7 @@ def _die_while_writing(name):
             os.kill(os.getpid(), signal.SIGKILL)
         write_report(segmentation, measures, path, study=study)
 
-    job.write_report = write
+    outputs.write_report = write
 
 
 if __name__ == "__main__":

@@ -1,8 +1,24 @@
 """Arguments that several commands share, checked without importing anything heavy."""
 
 import argparse
+import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from data_prep.anatomy import SPACING_MM
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """For checks of the arguments that need the rest of cineseg. They end the command with exit status 2."""
+    from data_prep.cine import CineError
+
+    try:
+        yield
+    except CineError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def existing_path(text: str) -> Path:
@@ -19,8 +35,10 @@ def output_folder(text: str) -> Path:
 
 
 def series_numbers(text: str) -> tuple[int, ...]:
+    if text == "auto":
+        return ()
     if not re.fullmatch(r"\d+(,\d+)*", text.replace(" ", "")):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of series numbers, such as 7,8,9")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of series numbers, such as 7,8,9, or auto")
     return tuple(sorted({int(number) for number in text.split(",")}))
 
 
@@ -32,12 +50,45 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         help="a NIfTI or NRRD file, a DICOM exam, or a folder that holds any number of them",
     )
+
+
+def add_series(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--series",
         type=series_numbers,
-        default=(),
         metavar="N[,N...]",
-        help="the DICOM series to take, in place of the automatic choice",
+        help="the DICOM series to take in place of the automatic choice, or auto",
+    )
+
+
+def add_spacing(parser: argparse.ArgumentParser, purpose: str) -> None:
+    text = f"pixel size and slice distance in mm, for {purpose}"
+    parser.add_argument("--spacing", nargs=3, type=_millimetres, metavar=("X", "Y", "SLICE"), help=text)
+
+
+def _millimetres(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a spacing in millimetres, such as 1.4")
+
+
+def spacing_mm(arguments: argparse.Namespace) -> tuple[float, float, float] | None:
+    """The value of `--spacing`, once each of its numbers is known to be plausible."""
+    if not arguments.spacing:
+        return None
+    for value, plausible in zip(arguments.spacing, SPACING_MM, strict=True):
+        if value not in plausible:
+            raise argparse.ArgumentTypeError(f"--spacing: {value:g} is outside {plausible}. Give it as 1.4 1.4 10.")
+    x, y, slice_distance = arguments.spacing
+    return x, y, slice_distance
+
+
+def add_trust_view(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust-view",
+        action="store_true",
+        help="give figures even if the cine does not look gated or in short axis; each study remembers it",
     )
 
 

@@ -5,12 +5,11 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from cineseg.cli.arguments import output_folder
-from cineseg.cli.segment import as_wrong_call
+from cineseg.cli.arguments import as_usage_error, output_folder
 from cineseg.terminal import printable
 
 
-@as_wrong_call()
+@as_usage_error()
 def bundle_folder(model: str) -> Path:
     from cineseg.models import find_bundle
 

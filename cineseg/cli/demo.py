@@ -7,7 +7,7 @@ from typing import Any
 
 from cineseg.cli import segment
 from cineseg.cli.arguments import add_model, output_folder
-from cineseg.cli.terminal import printable
+from cineseg.terminal import printable
 
 
 def add_parser(subparsers: Any) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cineseg.cli.arguments import add_inputs
-from cineseg.cli.terminal import counted, printable
+from cineseg.cli.arguments import add_inputs, add_series
+from cineseg.terminal import counted, printable
 
 if TYPE_CHECKING:
     from data_prep.readers import Study
@@ -19,11 +19,12 @@ def add_parser(subparsers: Any) -> None:
         description="Reads each study as `cineseg segment` does, and says what it found. Writes nothing.",
     )
     add_inputs(parser)
+    add_series(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cineseg.studies.record import is_output
+    from cineseg.studies.layout import is_output
     from data_prep.cine import CineError
     from data_prep.readers import find_studies
 
@@ -31,13 +32,13 @@ def run(arguments: argparse.Namespace) -> int:
     for study in find_studies(arguments.inputs, ignore=is_output, on_label_file=label_files.append):
         print(printable(f"{study.name}  ({study.path})"))
         try:
-            for line in _lines(study, arguments.series):
+            for line in _lines(study, arguments.series or ()):
                 print(f"  {printable(line)}")
         except CineError as error:
             print(f"  refused: {printable(str(error))}")
             status = 1
     for path in label_files:
-        print(printable(f"passed over as labels: {path}"))
+        print(printable(f"skipped as labels: {path}"))
     return status
 
 
@@ -61,7 +62,8 @@ def _lines(study: "Study", series: Collection[int]) -> Iterator[str]:
     ]
     if cine.spacing_known:
         parts[1] += " of {:.2f}x{:.2f} mm".format(*cine.spacing_mm)
-        parts += [f"slices {cine.spacing_mm[2]:.1f} mm apart"] * (slices > 1)
+    if cine.spacing_known and slices > 1:
+        parts.append(f"slices {cine.spacing_mm[2]:.1f} mm apart")
     if cine.frame_time_ms:
         parts.append(f"{cine.frame_time_ms:.1f} ms a frame")
     yield ", ".join(parts)

@@ -5,9 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cineseg.cli.arguments import add_model, existing_path, output_folder, series_numbers
-from cineseg.cli.segment import as_wrong_call
-from cineseg.cli.terminal import complain, counted, printable
+from cineseg.cli.arguments import add_model, add_series, as_usage_error, existing_path, output_folder
+from cineseg.terminal import complain, counted, printable
 
 APP_FOLDER = "cineseg-label"
 
@@ -30,9 +29,7 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.add_argument("--port", type=_port, default=8000, help="by default 8000")
     add_model(parser)
-    parser.add_argument(
-        "--series", type=series_numbers, default=(), metavar="N[,N...]", help="the DICOM series to take"
-    )
+    add_series(parser)
     parser.add_argument("--install", action="store_true", help="install MONAI Label into an environment of its own")
     parser.add_argument(
         "--environment", type=output_folder, metavar="DIR", help="where that is; by default inside cineseg's"
@@ -42,7 +39,7 @@ def add_parser(subparsers: Any) -> None:
 
 def _port(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**16:
-        raise argparse.ArgumentTypeError(f"{text!r} is no port, such as 8000")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port, such as 8000")
     return int(text)
 
 
@@ -65,21 +62,21 @@ def run(arguments: argparse.Namespace) -> int:
 def _serve(arguments: argparse.Namespace, python: Path) -> None:
     from tqdm import tqdm
 
-    from cineseg.label.catalogue import Catalogue
     from cineseg.label.folder import AppFolder
     from cineseg.label.launch import HOST, check_port, launch, offered_models
+    from cineseg.label.start import offer_cines
 
-    with as_wrong_call():
+    with as_usage_error():
         models = offered_models(arguments.model)
     check_port(arguments.port)
     folder = AppFolder(arguments.app or arguments.studies / APP_FOLDER)
     folder.claim()
-    catalogue = Catalogue(folder)
     progress = partial(tqdm, desc="Reading", unit="study", disable=None, leave=False)
-    for refusal in catalogue.scan(arguments.studies, arguments.series, progress):
+    cines, refusals = offer_cines(arguments.studies, folder, arguments.series, progress)
+    for refusal in refusals:
         complain(f"left out: {refusal}")
-    if not catalogue.entries:
+    if not cines.entries:
         complain(f"{arguments.studies}: no cine was found, so the server offers only what is uploaded.")
-    count = counted(len(catalogue.entries), "cine", "cines")
+    count = counted(len(cines.entries), "cine", "cines")
     print(printable(f"Serving {count} at http://{HOST}:{arguments.port}. Labels and models go to {folder.root}."))
     launch(python, arguments.studies, folder, models, arguments.port)

@@ -7,12 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cineseg.cli.arguments import existing_path, output_folder
-from cineseg.cli.segment import SPACING_RANGE_MM
-from cineseg.cli.terminal import complain, printable
+from cineseg.cli.arguments import add_spacing, add_trust_view, existing_path, output_folder, spacing_mm
+from cineseg.terminal import complain, printable
 
 if TYPE_CHECKING:
-    from cineseg.measures import Measures
+    from cineseg.studies.job import Outcome
 
 OPTIONS = {
     "--ed": ("ed_frame", int, "FRAME", "the end-diastolic frame, counted from 0"),
@@ -26,8 +25,9 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "measure",
         help="measure a corrected segmentation, and update its report",
-        description="Measures labels as they are on disk, and updates measures.json, report.html and the cohort's "
-        "table. The labels are never changed. A study remembers its --ed, --es, --height and --weight.",
+        description="Takes in a study's edited labels, and updates its segmentation, measures, report and exports, "
+        "and the cohort's table. Every version of the labels stays in the study's history/ folder; measure a file "
+        "there to go back to it. A study remembers its --ed, --es, --height, --weight and --trust-view.",
     )
     parser.add_argument(
         "paths",
@@ -38,18 +38,13 @@ def add_parser(subparsers: Any) -> None:
     )
     for flag, (name, kind, metavar, text) in OPTIONS.items():
         parser.add_argument(flag, dest=name, type=kind, metavar=metavar, help=text)
+    add_trust_view(parser)
     parser.add_argument("--reset", action="store_true", help="forget the options that were given before")
     parser.add_argument("--image", type=existing_path, help="the images, if they have moved or cineseg never saw them")
     parser.add_argument(
         "--out", type=output_folder, metavar="DIR", help="for other files of labels: write results here"
     )
-    parser.add_argument(
-        "--spacing",
-        nargs=3,
-        type=float,
-        metavar=("X", "Y", "SLICE"),
-        help="for other files of labels: pixel size and slice distance in mm, if the file has lost them",
-    )
+    add_spacing(parser, "other files of labels that have lost them")
     parser.set_defaults(run=run)
 
 
@@ -58,57 +53,77 @@ def run(arguments: argparse.Namespace) -> int:
     from cineseg.studies.table import write_cohort
     from data_prep.cine import CineError
 
-    jobs, cohorts = _plan(arguments)
+    studies, files, cohorts = _sort_paths(arguments.paths)
+    jobs = _jobs(arguments, studies, files)
     done = 0
     for name, job in jobs:
         try:
-            print(printable(name), *map(printable, summary(job()).splitlines()), sep="\n")
-            done += 1
-        except CineError as error:
+            outcome = job()
+        except (CineError, OSError) as error:
             complain(f"{name}: {error}")
-    for cohort in sorted(cohorts) if done else ():
-        for path in write_cohort(cohort):
-            print(printable(f"An edited table or index is kept as {path}."))
-        print(printable(f"Updated the measures, reports and table in {cohort}."))
+            continue
+        assert outcome.measures is not None
+        lines = [outcome.name, *summary(outcome.measures).splitlines(), outcome.message]
+        print(*map(printable, filter(None, lines)), sep="\n")
+        done += outcome.status == "done"
+
+    if files and arguments.out and arguments.out.is_dir():
+        cohorts.add(arguments.out.absolute())
+    for cohort in sorted(cohorts):
+        for note in (*write_cohort(cohort), f"Updated the table in {cohort}."):
+            print(printable(note))
     return int(done < len(jobs))
 
 
-def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[str, Callable[[], "Measures"]]], set[Path]]:
-    """Each study's name and its work, and the cohorts whose tables that changes."""
-    from cineseg.studies.plan import plan
-    from cineseg.studies.record import SEGMENTATION
-    from cineseg.studies.remeasure import measure_file, remeasure, study_folder
-    from cineseg.studies.table import TABLE, records_in
-    from data_prep.readers import find_studies
+def _sort_paths(paths: list[Path]) -> tuple[dict[Path, Path | None], list[Path], set[Path]]:
+    """Studies' folders with the labels named in each, other files of labels, and those studies' cohorts."""
+    from cineseg.studies.layout import TABLE, study_folder_of
+    from cineseg.studies.remeasure import measurable_studies
 
-    ours, files = {}, []
-    for path in map(Path, map(os.path.abspath, arguments.paths)):
-        if folder := study_folder(path):
-            ours[folder] = path
+    studies: dict[Path, Path | None] = {}
+    files, cohorts = [], set()
+    for path in map(Path, map(os.path.abspath, paths)):
+        if folder := study_folder_of(path):
+            if path != folder and studies.get(folder) not in (None, path):
+                raise argparse.ArgumentTypeError(f"{folder}: name one file of labels in it, not two.")
+            studies[folder] = studies.get(folder) if path == folder else path
+            if (folder.parent / TABLE).exists():  # a folder that was copied out of its cohort gets no table beside it
+                cohorts.add(folder.parent)
         elif not path.is_dir():
             files.append(path)
-        elif folders := [folder for folder, _ in records_in(path) if (folder / SEGMENTATION).exists()]:
-            ours |= {folder: folder for folder in folders}
+        elif folders := measurable_studies(path):
+            studies = dict.fromkeys(folders) | studies
+            cohorts.add(path)
         else:
             raise argparse.ArgumentTypeError(f"{path}: holds no results of `cineseg segment`. Name a file of labels.")
+    return studies, files, cohorts
+
+
+def _jobs(
+    arguments: argparse.Namespace, studies: dict[Path, Path | None], files: list[Path]
+) -> list[tuple[str, Callable[[], "Outcome"]]]:
+    """Each study's name and its work."""
+    from cineseg.studies.catalogue import Catalogue
+    from cineseg.studies.remeasure import measure_file, remeasure
+    from data_prep.readers import find_studies
 
     options = {name: value for name, *_ in OPTIONS.values() if (value := getattr(arguments, name)) is not None}
-    image, out, spacing_mm = arguments.image, arguments.out, arguments.spacing and tuple(arguments.spacing)
-    if (options or image) and len(ours) + len(files) > 1:
+    image, out, spacing = arguments.image, arguments.out, spacing_mm(arguments)
+    if (options or image) and len(studies) + len(files) > 1:
         raise argparse.ArgumentTypeError("--ed, --es, --height, --weight and --image are for one study at a time.")
-    if ours and (spacing_mm or (out and {folder.parent for folder in ours} != {Path(out).absolute()})):
-        raise argparse.ArgumentTypeError(
-            "A study is measured where it is and as it was read: drop --out and --spacing."
-        )
-    if not all(SPACING_RANGE_MM[0] <= step <= SPACING_RANGE_MM[1] for step in spacing_mm or ()):
-        raise argparse.ArgumentTypeError("--spacing takes millimetres, such as 1.4 1.4 10.")
+    is_elsewhere = out and {folder.parent for folder in studies} != {out.absolute()}
+    if studies and (spacing or is_elsewhere):
+        message = "A study is measured where it is and as it was read: drop --out and --spacing."
+        raise argparse.ArgumentTypeError(message)
+    if arguments.trust_view:
+        options["trust_view"] = True
 
-    jobs: list[tuple[str, Callable[[], Measures]]] = [
-        (folder.name, partial(remeasure, path, options, image=image, reset=arguments.reset))
-        for folder, path in ours.items()
+    jobs: list[tuple[str, Callable[[], Outcome]]] = [
+        (folder.name, partial(remeasure, folder, labels, options, image=image, reset=arguments.reset))
+        for folder, labels in studies.items()
     ]
-    for study in plan(files, out) if out else find_studies(files):
-        jobs.append((study.name, partial(measure_file, study, options, image=image, spacing_mm=spacing_mm, out=out)))
-    # A study's folder that was copied out of its cohort gets no table beside it.
-    cohorts = {folder.parent for folder in ours if (folder.parent / TABLE).exists()}
-    return jobs, cohorts | ({out} if out and files else set())
+    catalogue = Catalogue(out) if out and files else None
+    for file in find_studies(files):
+        job = partial(measure_file, file, options, image=image, spacing_mm=spacing, catalogue=catalogue)
+        jobs.append((file.name, job))
+    return jobs

@@ -1,25 +1,34 @@
 """`cineseg segment`: one study or a cohort."""
 
 import argparse
-import gc
-import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cineseg.cli.arguments import add_inputs, add_model, existing_path, output_folder
+from cineseg.cli.arguments import (
+    add_inputs,
+    add_model,
+    add_series,
+    add_spacing,
+    add_trust_view,
+    as_usage_error,
+    existing_path,
+    output_folder,
+    spacing_mm,
+)
 from cineseg.cli.extras import require_extra
-from cineseg.cli.terminal import counted, printable
+from cineseg.terminal import counted, printable
 
 if TYPE_CHECKING:
-    from cineseg.studies.job import Options, Outcome
-    from cineseg.studies.pipeline import Segments
+    from cineseg.studies.job import Options, Outcome, Segments
+    from data_prep.readers import Study
 
 FORMATS = ("seg-nrrd", "dicom-seg", "image")
-SPACING_RANGE_MM = (0.05, 50.0)
+DONE = ("segmented", "segmented with warnings", "updated", "already done")
 
 
 def add_parser(subparsers: Any) -> None:
@@ -27,7 +36,8 @@ def add_parser(subparsers: Any) -> None:
         "segment",
         help="segment and measure one study or many",
         description="Writes DIR/<study>/segmentation.nii.gz, measures.json and report.html, and DIR/measures.csv "
-        "with a row a study. Run it again to carry on: what is up to date, or was edited, is left as it is.",
+        "with a row a study. Run it again to resume: what is up to date is skipped, and corrections are kept. A study "
+        "remembers its --series, --spacing and --trust-view.",
     )
     add_inputs(parser)
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder for the results")
@@ -39,36 +49,13 @@ def add_parser(subparsers: Any) -> None:
         choices=FORMATS,
         help="also write 3D Slicer's .seg.nrrd, DICOM SEG, or the images as NIfTI; may be given more than once",
     )
-    parser.add_argument(
-        "--spacing",
-        nargs=3,
-        type=_millimetres,
-        metavar=("X", "Y", "SLICE"),
-        help="pixel size and slice distance in mm, for files that have lost them",
-    )
+    add_series(parser)
+    add_spacing(parser, "files that have lost them")
+    add_trust_view(parser)
     parser.add_argument(
         "--ids", type=existing_path, metavar="CSV", help="rename studies: rows of study name and new id"
     )
     parser.set_defaults(run=run)
-
-
-def _millimetres(text: str) -> float:
-    value = math.nan
-    with suppress(ValueError):
-        value = float(text)
-    if not SPACING_RANGE_MM[0] <= value <= SPACING_RANGE_MM[1]:
-        raise argparse.ArgumentTypeError(f"{text!r} is no spacing in millimetres, such as 1.4")
-    return value
-
-
-@contextmanager
-def as_wrong_call() -> Iterator[None]:
-    from data_prep.cine import CineError
-
-    try:
-        yield
-    except CineError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def open_model(model: str) -> "Callable[[], Segments]":
@@ -76,18 +63,12 @@ def open_model(model: str) -> "Callable[[], Segments]":
     import cineseg
     from cineseg.models import find_bundle
 
-    with as_wrong_call():
+    with as_usage_error():
         find_bundle(model)
 
-    @as_wrong_call()
     def load() -> "Segments":
-        # Importing MONAI makes a great many lasting objects, which the collector would search again and again.
-        gc.disable()
-        try:
+        with as_usage_error():
             return cineseg.Segmenter(model)
-        finally:
-            gc.freeze()
-            gc.enable()
 
     return load
 
@@ -95,69 +76,88 @@ def open_model(model: str) -> "Callable[[], Segments]":
 def run(arguments: argparse.Namespace) -> int:
     if "dicom-seg" in arguments.format:
         require_extra("DICOM SEG", "dicom-seg", "highdicom")
+    spacing = spacing_mm(arguments)
     load = open_model(arguments.model)
     from cineseg.studies.job import Options
+    from cineseg.studies.state import ReadOptions
 
-    spacing_mm = tuple(arguments.spacing) if arguments.spacing else None
-    options = Options(arguments.out, arguments.format, arguments.series, spacing_mm)
+    options = Options(arguments.out, arguments.format, ReadOptions(arguments.series, spacing), arguments.trust_view)
     return segment_cohort(arguments.inputs, options, load, arguments.ids)
 
 
 def segment_cohort(
-    inputs: list[Path], options: "Options", load: "Callable[[], Segments]", ids: Path | None = None
+    inputs: list[Path], options: "Options", load: "Callable[[], Segments]", ids_file: Path | None = None
 ) -> int:
     from tqdm import tqdm
 
+    from cineseg.studies.layout import INDEX, TABLE
     from cineseg.studies.pipeline import run_studies
-    from cineseg.studies.plan import plan
     from cineseg.studies.ranks import Ranks
-    from cineseg.studies.table import INDEX, TABLE, write_cohort
+    from cineseg.studies.table import write_cohort
 
-    out, label_files = options.out, list[Path]()
+    out = options.out
     tally: Counter[str] = Counter()
     with Ranks() as ranks:
-        with as_wrong_call():
-            studies = ranks.once(lambda: plan(inputs, out, ids, label_files.append))
-        if label_files:
-            count = counted(len(label_files), "label file", "label files")
-            print(printable(f"Passed over {count}, such as {label_files[0]}."))
+        with as_usage_error():
+            studies, ids = ranks.once(lambda: _find_studies(inputs, out, ids_file))
         out.mkdir(parents=True, exist_ok=True)
-        share, alone = studies[ranks.rank :: ranks.count], len(studies) == 1
+        share, alone = slice(ranks.rank, None, ranks.count), len(studies) == 1
         interval_s = 0.1 if sys.stderr.isatty() else 30
-        progress = tqdm(total=len(share), unit="study", disable=alone or ranks.rank > 0, mininterval=interval_s)
+        hidden = alone or ranks.rank > 0
+        progress = tqdm(total=len(studies[share]), unit="study", disable=hidden, mininterval=interval_s)
         try:
-            with progress, closing(run_studies(share, options, load)) as outcomes:
+            with progress, closing(run_studies(studies, replace(options, ids=ids), load, share)) as outcomes:
                 for outcome in outcomes:
                     tally[_kind(outcome)] += 1
                     if text := _describe(outcome, alone):
                         tqdm.write(text, file=sys.stdout if outcome.status == "done" else sys.stderr)
                     progress.update()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, argparse.ArgumentTypeError):
             if ranks.count == 1:
                 write_cohort(out)
             raise
         tally = sum(ranks.gather(tally), Counter())
-        moved = ranks.once(lambda: write_cohort(out))
-    done = tally["segmented"] + tally["segmented with warnings"] + tally["already done"]
+        notes = ranks.once(lambda: write_cohort(out))
+
+    done = sum(tally[kind] for kind in DONE)
     if ranks.rank == 0:
-        for path in moved:
-            print(printable(f"A file that cineseg did not write was in the way, and is now {path}."))
+        for note in notes:
+            print(printable(note))
         if not alone:
             tally["not reached"] = len(studies) - tally.total()
-            print(f"{len(studies)} studies: " + ", ".join(f"{count} {kind}" for kind, count in (+tally).items()) + ".")
+            counts = ", ".join(f"{count} {kind}" for kind, count in tally.items() if count)
+            print(f"{len(studies)} studies: {counts}.")
             print(printable(f"Table: {out / TABLE}   Overview: {out / INDEX}"))
         elif done:
-            print(printable(f"Results: {out / studies[0].name}   Open report.html there in a browser."))
+            print(printable(f"Results: {out / outcome.name}   Open report.html there in a browser."))
     return int(done < len(studies))
+
+
+def _find_studies(inputs: list[Path], out: Path, ids_file: Path | None) -> "tuple[list[Study], dict[str, str]]":
+    """The studies, and their ids by key."""
+    from cineseg.studies.ids import check_ids_are_free, read_ids
+    from cineseg.studies.layout import is_output
+    from data_prep.readers import find_studies
+
+    label_files: list[Path] = []
+    studies = find_studies(inputs, ignore=is_output, on_label_file=label_files.append)
+    ids = read_ids(ids_file, studies) if ids_file else {}
+    check_ids_are_free(ids, studies, out)
+    if label_files:
+        count = counted(len(label_files), "label file", "label files")
+        print(printable(f"Skipped {count}, such as {label_files[0]}."))
+    return studies, ids
 
 
 def _kind(outcome: "Outcome") -> str:
     if outcome.status != "done":
-        return outcome.status
+        return "with no heart" if outcome.status == "no_heart" else outcome.status
     if not outcome.measures:
         return "already done"
-    warned = any(flag.severity == "warning" for flag in outcome.measures.flags)
-    return "segmented with warnings" if warned else "segmented"
+    if not outcome.segmented:
+        return "updated"
+    has_warnings = any(flag.severity == "warning" for flag in outcome.measures.flags)
+    return "segmented with warnings" if has_warnings else "segmented"
 
 
 def _describe(outcome: "Outcome", alone: bool) -> str:
@@ -165,11 +165,12 @@ def _describe(outcome: "Outcome", alone: bool) -> str:
     from cineseg.measures import summary
 
     name, message = printable(outcome.name), printable(outcome.message)
+    if alone and outcome.measures:
+        series = ",".join(map(str, outcome.measures.made_by["series"]))
+        title = f"{name}, series {series}" if series else name
+        return "\n".join(filter(None, [title, summary(outcome.measures), message]))
     if outcome.status != "done":
         return f"cineseg: {message}" if alone else f"{name} {outcome.status}: {message}"
-    if not alone:
-        return f"{name}: {message}" if message else ""
-    if not outcome.measures:
-        return f"{name}: {message or 'already done.'}"
-    series = ",".join(map(str, outcome.measures.made_by["series"]))
-    return "\n".join(filter(None, [f"{name}, series {series}" if series else name, summary(outcome.measures), message]))
+    if message:
+        return f"{name}: {message}"
+    return f"{name}: already done." if alone else ""

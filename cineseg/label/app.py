@@ -8,13 +8,12 @@ from monailabel.interfaces.app import MONAILabelApp
 from monailabel.tasks.activelearning.random import Random
 
 from cineseg import __version__
-from cineseg.label.catalogue import Catalogue
+from cineseg.label.cines import OfferedCines
 from cineseg.label.datastore import CineDatastore
 from cineseg.label.folder import AppFolder
-from cineseg.label.inference import SegmentCine
+from cineseg.label.inference import NAMES, SegmentCine
 from cineseg.label.served import ServedModel, chosen_model
 from cineseg.label.strategies import ByName, LeastSure, Neighbour, Trail, Uncertainty
-from cineseg.label.submission import NAMES
 from cineseg.label.trainer import FineTune
 
 
@@ -22,14 +21,14 @@ class CinesegApp(MONAILabelApp):
     """`conf` holds the app's `folder`, the bundles of the `models` by name, and the `python` of cineseg itself."""
 
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
-        self.catalogue, self.python = Catalogue(AppFolder(Path(conf["folder"]))), conf["python"]
+        self.cines, self.python = OfferedCines(AppFolder(Path(conf["folder"]))), conf["python"]
         bundles = json.loads(conf["models"])
-        self.models = {name: ServedModel(name, Path(bundle), self.catalogue) for name, bundle in bundles.items()}
+        self.models = {name: ServedModel(name, Path(bundle), self.cines) for name, bundle in bundles.items()}
         description = "Segments short-axis cardiac cine MRI. For research only."
         super().__init__(app_dir, studies, conf, "cineseg", description, __version__, list(NAMES))
 
     def init_datastore(self) -> CineDatastore:
-        return CineDatastore(self.catalogue)
+        return CineDatastore(self.cines)
 
     def init_infers(self) -> dict[str, SegmentCine]:
         return {name: SegmentCine(model, self.datastore().labels, self.python) for name, model in self.models.items()}
@@ -52,7 +51,7 @@ class CinesegApp(MONAILabelApp):
 
     def on_init_complete(self) -> None:
         """Called in the server, and not in its tasks."""
-        self.catalogue.folder.claim()
+        self.cines.folder.claim()
         super().on_init_complete()
 
     def info(self) -> dict[str, Any]:

@@ -84,5 +84,5 @@ def install(folder: Path = DEFAULT_FOLDER) -> None:
     }
     for failure, arguments in steps.items():
         if subprocess.run([_python(folder), "-P", *arguments], stdout=subprocess.DEVNULL).returncode:
-            raise CineError(f"{failure}, for the reason above. Mend that and run the same command again.")
+            raise CineError(f"{failure}, for the reason above. Fix that and run the same command again.")
     marker.write_text(_recipe(), encoding="utf-8")

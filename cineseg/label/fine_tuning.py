@@ -31,9 +31,10 @@ def read_settings(request: Mapping[str, Any]) -> dict[str, Any]:
             raise CineError(f"{key} is not a setting. Did you mean {close[0]}?")
     settings = {name: request.get(name, default) for name, default in DEFAULTS.items()}
     for name, value in settings.items():
-        whole = isinstance(DEFAULTS[name], int)
-        if type(value) not in (int, int if whole else float) or not 0 < value < math.inf:
-            raise CineError(f"{name} must be a {'whole ' * whole}number above 0, not {value!r}.")
+        must_be_whole = isinstance(DEFAULTS[name], int)
+        types, kind = ((int,), "whole number") if must_be_whole else ((int, float), "number")
+        if type(value) not in types or not 0 < value < math.inf:
+            raise CineError(f"{name} must be a {kind} above 0, not {value!r}.")
     return settings
 
 
@@ -49,7 +50,7 @@ def fine_tune(model: ServedModel, labels: LabelStore, request: Mapping[str, Any]
         settings = read_settings(request)
         stats["total_epochs"] = settings["epochs"] = settings.pop("max_epochs")
         write_json(stats, run / STATS)
-        with model.catalogue.folder.scratch() as data, model.catalogue.folder.scratch() as bundle:
+        with model.cines.folder.scratch() as data, model.cines.folder.scratch() as bundle:
             stats["frames"] = _gather(labels, data)
             enough = len({patient_of(name) for name in stats["frames"]}) >= FOLDS
             settings |= {"folds": FOLDS if enough else 1, "val_interval": settings["epochs"], "label_ids": "[1,2,3]"}
@@ -71,7 +72,7 @@ def _gather(labels: LabelStore, data: Path) -> dict[str, list[int]]:
     """Writes the data set, and returns the labelled frames of each cine in it."""
     frames = {}
     for entry in labels.labelled_cines():
-        if labels.catalogue.read(entry).spacing_known:
+        if labels.cines.read(entry).spacing_known:
             labels.export([entry], data)
             frames[entry.name] = labels.labelled_frames(entry)
         else:

@@ -12,22 +12,29 @@ from filelock import FileLock, Timeout
 from data_prep.cine import CineError
 from data_prep.writers import whole_or_nothing
 
+FORMAT_VERSION = 2
+FORMAT_1_INDEX = "cines.json"
+
 
 class AppFolder:
-    """`cache` holds only what can be made again. It is hidden so that its images are never taken for studies."""
+    """`labels` is a results folder, with a study for each cine.
+
+    `cache` holds only what can be made again. It is hidden so that its images are never taken for studies.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.index, self.labels = self.root / "cines.json", self.root / "labels"
+        self.marker, self.labels = self.root / "app.json", self.root / "labels"
         self.uploads, self.models, self.cache = self.root / "uploads", self.root / "models", self.root / ".cache"
 
     def claim(self) -> None:
         """Makes the folder, unless it holds files that are not the app's, and keeps other servers out of it."""
-        if any(self.root.glob("*")) and not self.index.exists():
-            raise CineError(f"{self.root}: holds files, but no {self.index.name}. Name another folder with --app.")
+        is_an_app_folder = self.marker.exists() or (self.root / FORMAT_1_INDEX).exists()
+        if any(self.root.glob("*")) and not is_an_app_folder:
+            raise CineError(f"{self.root}: holds files, but no {self.marker.name}. Name another folder with --app.")
         try:
-            if not self.index.exists():
-                write_json([], self.index)
+            if not self.marker.exists():
+                write_json({"format_version": FORMAT_VERSION}, self.marker)
             self.cache.mkdir(exist_ok=True)
             self._lock = FileLock(self.cache / "lock")
             self._lock.acquire(timeout=0)

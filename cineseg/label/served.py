@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import cineseg
-from cineseg.label.catalogue import Catalogue, Entry
+from cineseg.label.cines import Entry, OfferedCines
 from cineseg.label.folder import read_json
 from data_prep.cine import Cine, CineError, Segmentation
 
@@ -17,20 +17,20 @@ STATS = "train_stats.json"
 class ServedModel:
     """Each training run has a folder of its own, `models/NAME-001`. The newest that has finished is served."""
 
-    def __init__(self, name: str, base: Path, catalogue: Catalogue) -> None:
-        self.name, self.base, self.catalogue = name, base, catalogue
-        self._turn = threading.Lock()
+    def __init__(self, name: str, base: Path, cines: OfferedCines) -> None:
+        self.name, self.base, self.cines = name, base, cines
+        self._lock = threading.Lock()
         self._segmenter = lru_cache(maxsize=1)(cineseg.Segmenter)
-        self._result = lru_cache(maxsize=2)(lambda entry, _bundle: self.segment(catalogue.read(entry)))
+        self._result = lru_cache(maxsize=2)(lambda entry, _bundle: self.segment(cines.read(entry)))
 
     def runs(self) -> dict[int, Path]:
         """By their numbers, oldest first."""
         pattern = re.compile(rf"{re.escape(self.name)}-(\d+)")
-        folders = self.catalogue.folder.models.glob("*")
+        folders = self.cines.folder.models.glob("*")
         return dict(sorted((int(match[1]), run) for run in folders if (match := pattern.fullmatch(run.name))))
 
     def new_run(self) -> Path:
-        run = self.catalogue.folder.models / f"{self.name}-{max(self.runs(), default=0) + 1:03}"
+        run = self.cines.folder.models / f"{self.name}-{max(self.runs(), default=0) + 1:03}"
         run.mkdir(parents=True)
         return run
 
@@ -45,11 +45,11 @@ class ServedModel:
 
     @property
     def made_by(self) -> dict[str, str]:
-        with self._turn:
+        with self._lock:
             return self._segmenter(self.bundle).made_by
 
     def segment(self, cine: Cine) -> Segmentation:
-        with self._turn:
+        with self._lock:
             return self._segmenter(self.bundle).segment(cine)
 
     def result(self, entry: Entry) -> Segmentation:

@@ -6,7 +6,7 @@ from typing import Any
 from monailabel.interfaces.tasks.scoring import ScoringMethod
 from monailabel.interfaces.tasks.strategy import Strategy
 
-from cineseg.label.catalogue import Entry, Sample
+from cineseg.label.cines import Entry, Sample
 from cineseg.label.datastore import CineDatastore
 from cineseg.label.served import ServedModel, chosen_model
 from cineseg.label.uncertainty import uncertainties
@@ -53,13 +53,13 @@ class LeastSure(Strategy):
 
 class Neighbour(Strategy):
     def __init__(self, trail: Trail, step: int) -> None:
-        super().__init__(f"The frame {'after' if step > 0 else 'before'} the last one offered, round the same cine")
+        super().__init__(f"The frame {'after' if step > 0 else 'before'} the last one offered, in the same cine")
         self.trail, self.step = trail, step
 
     def __call__(self, request: dict[str, Any], datastore: CineDatastore) -> dict[str, Any] | None:
         if last := self.trail.last.get(str(request.get("client_id"))):
             return self.trail.offer(request, Sample(last.entry, (last.frames[0] + self.step) % last.entry.frames))
-        entries = datastore.catalogue.entries
+        entries = datastore.cines.entries
         return self.trail.offer(request, Sample(entries[0], 0)) if entries else None
 
 
@@ -74,7 +74,7 @@ class ByName(Strategy):
     def __call__(self, request: dict[str, Any], datastore: CineDatastore) -> dict[str, Any]:
         if not request.get("image"):
             raise CineError("Set this strategy's option `image` to NAME or NAME@FRAME.")
-        named = datastore.catalogue.find(str(request["image"]).strip())
+        named = datastore.cines.find(str(request["image"]).strip())
         return self.trail.offer(request, Sample(named.entry, named.frames[0]))
 
 
@@ -84,5 +84,5 @@ class Uncertainty(ScoringMethod):
         self.models = models
 
     def __call__(self, request: dict[str, Any], datastore: CineDatastore) -> dict[str, list[float]]:
-        by_cine = uncertainties(chosen_model(request, self.models), datastore.catalogue.entries)
+        by_cine = uncertainties(chosen_model(request, self.models), datastore.cines.entries)
         return {entry.name: scores for entry, scores in by_cine.items()}

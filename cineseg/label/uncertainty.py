@@ -1,25 +1,25 @@
-"""How unsure a model is of each frame: how much its labels change when the images are turned half round."""
+"""How unsure a model is of each frame: how much its labels change when the images are rotated by 180 degrees."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from cineseg.label.catalogue import Entry
+from cineseg.label.cines import Entry
 from cineseg.label.folder import read_json, write_json
 from cineseg.label.served import ServedModel
-from cineseg.studies.record import digest
+from cineseg.studies.digests import digest
 from data_prep.cine import Cine, Segmentation
 from data_prep.training.datasets import ALL_STRUCTURES
 
 
 def frame_uncertainty(cine: Cine, segment: Callable[[Cine], Segmentation]) -> list[float]:
-    """One less the mean Dice between the two views' labels. A structure that neither finds counts as Dice 0."""
+    """1 - mean Dice between the two views' labels. A structure that neither finds counts as Dice 0."""
     upright = segment(cine).labels
-    turned = segment(replace(cine, pixels=cine.pixels[::-1, ::-1])).labels[::-1, ::-1]
+    rotated = segment(replace(cine, pixels=cine.pixels[::-1, ::-1])).labels[::-1, ::-1]
     dice = []
     for structure in ALL_STRUCTURES:
-        first, second = upright == structure.value, turned == structure.value
+        first, second = upright == structure.value, rotated == structure.value
         shared, *sizes = (np.count_nonzero(mask, axis=(0, 1, 2)) for mask in (first & second, first, second))
         dice.append(2 * shared / np.maximum(sum(sizes), 1))
     return (1 - np.mean(dice, axis=0)).round(5).tolist()
@@ -27,9 +27,9 @@ def frame_uncertainty(cine: Cine, segment: Callable[[Cine], Segmentation]) -> li
 
 def uncertainties(model: ServedModel, entries: list[Entry]) -> dict[Entry, list[float]]:
     """For the weights now served. They are kept on disk, since they take two segmentations of each cine."""
-    folder, found = model.catalogue.folder.cache / "uncertainty" / digest(model.made_by), {}
+    folder, found = model.cines.folder.cache / "uncertainty" / digest(model.made_by), {}
     for entry in entries:
         if not (path := folder / f"{entry.digest}.json").exists():
-            write_json(frame_uncertainty(model.catalogue.read(entry), model.segment), path)
+            write_json(frame_uncertainty(model.cines.read(entry), model.segment), path)
         found[entry] = read_json(path)
     return found

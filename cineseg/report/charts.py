@@ -40,8 +40,12 @@ def curve_chart(measures: Measures) -> dict[str, Any] | None:
     x_scale, y_scale = PLOT_WIDTH / last, PLOT_HEIGHT / top
 
     def path(curve: Sequence[float | None]) -> str:
-        points = [value is not None and f"{at * x_scale:.1f},{-value * y_scale:.1f}" for at, value in enumerate(curve)]
-        return "".join(f"M{' '.join(map(str, run))}h0" for known, run in groupby(points, bool) if known)
+        points = [
+            "" if value is None else f"{frame * x_scale:.1f},{-value * y_scale:.1f}"
+            for frame, value in enumerate(curve)
+        ]
+        unbroken_runs = [" ".join(run) for is_known, run in groupby(points, bool) if is_known]
+        return "".join(f"M{run}h0" for run in unbroken_runs)  # h0 draws a run of one point as a dot
 
     phases = (("ED", measures.ed_frame), ("ES", measures.es_frame))
     return {
@@ -56,17 +60,17 @@ def curve_chart(measures: Measures) -> dict[str, Any] | None:
     }
 
 
-def _colour(share: float) -> str:
+def _colour(fraction: float) -> str:
     """Viridis, which keeps its order in grey and for every kind of colour vision."""
-    blue, green, red = cv2.applyColorMap(np.full((1, 1), 255 * min(max(share, 0), 1), np.uint8), cv2.COLORMAP_VIRIDIS)[
-        0, 0
-    ]
+    level = np.full((1, 1), 255 * min(max(fraction, 0), 1), np.uint8)
+    blue, green, red = cv2.applyColorMap(level, cv2.COLORMAP_VIRIDIS)[0, 0]
     return f"#{red:02x}{green:02x}{blue:02x}"
 
 
-def _point(radius: float, turn: float) -> str:
+def _point(radius: float, fraction_of_circle: float) -> str:
     """Anterior is up and the septum is to the left."""
-    return f"{-radius * math.sin(math.tau * turn):.1f},{-radius * math.cos(math.tau * turn):.1f}"
+    angle = math.tau * fraction_of_circle
+    return f"{-radius * math.sin(angle):.1f},{-radius * math.cos(angle):.1f}"
 
 
 def _sectors() -> list[tuple[str, str]]:
@@ -90,17 +94,17 @@ def bulls_eyes(measures: Measures) -> list[dict[str, Any]]:
             continue
         cells = []
         for segment, value, (outline, centre) in zip(measures.wall.segments or (), values, _sectors(), strict=True):
-            share = 1 if value is None else (value - low) / (high - low)
+            fraction = 1 if value is None else (value - low) / (high - low)
             cells.append(
                 {
                     "name": f"{segment.number}: {segment.name}",
                     "outline": outline,
                     "centre": centre,
                     "text": "" if value is None else f"{value:z.{decimals}f}",
-                    "fill": "#e5e7eb" if value is None else _colour(share),
-                    "ink": "#000" if share > 0.5 else "#fff",
+                    "fill": "#e5e7eb" if value is None else _colour(fraction),
+                    "ink": "#000" if fraction > 0.5 else "#fff",
                 }
             )
-        scale = [_colour(share / 6) for share in range(7)]
+        scale = [_colour(step / 6) for step in range(7)]
         charts.append({"title": title, "cells": cells, "low": low, "high": high, "scale": scale})
     return charts

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cineseg.measures import Measures, Row
 from cineseg.measures.text import figure_rows, place_of
 from cineseg.report.charts import bulls_eyes, curve_chart
-from cineseg.report.film import film
+from cineseg.report.sprite_sheet import sprite_sheets
 from data_prep.cine import Segmentation
 from data_prep.writers import whole_or_nothing
 
@@ -32,7 +32,9 @@ def write_report(segmentation: Segmentation, measures: Measures, path: str | Pat
     """Writes one HTML file that needs no other file and no network."""
     labels, cine, slices = segmentation.labels, segmentation.cine, range(segmentation.labels.shape[2])
     key_frames = [frame for frame in (measures.ed_frame, measures.es_frame) if frame is not None]
-    player = film(segmentation, {*key_frames, *(flag.frame for flag in measures.flags if flag.frame is not None)})
+    player = sprite_sheets(
+        segmentation, {*key_frames, *(flag.frame for flag in measures.flags if flag.frame is not None)}
+    )
     first_frame = key_frames[0] if key_frames else 0
     with_heart = [index for index in slices if labels[:, :, index, first_frame].any()] or slices
     player |= {

@@ -1,15 +1,17 @@
-"""Runs over many studies, into an output folder that can be added to and carried on with.
+"""A study's identity and folder, runs over many studies, and the cohort's table. Start reading at `folder`.
 
-`plan` finds the studies and names their folders, `pipeline` runs a `job` for each, and `table` gathers the results.
-
-```python
-record = Record.load(out / "a")  # how that study was made, or None
-segmentation = record.read_segmentation(out / "a")  # the labels as they are now, on the source images
-write_cohort(out)  # measures.csv and index.html, from every study's folder
-```
+| Job | Modules |
+|---|---|
+| One study | `folder` owns it, and `change` is what can be done to it. `state` is its `study.json` |
+| Its parts | `images`, `history`, `edits`, `figures`, `outputs`, `written`, `failures` |
+| Which folder is whose | `catalogue`, with `recognition`, `listing` and `ids` |
+| Commands | `pipeline` runs a `job` for each study of `segment`, shared by `ranks`. `remeasure` is `measure` |
+| The cohort | `table` |
+| Older folders | `format_1` |
 """
 
-from cineseg.studies.record import Record
+from cineseg.studies.catalogue import Catalogue
+from cineseg.studies.folder import StudyFolder
 from cineseg.studies.table import write_cohort
 
-__all__ = ["Record", "write_cohort"]
+__all__ = ["Catalogue", "StudyFolder", "write_cohort"]

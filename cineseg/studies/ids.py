@@ -1,50 +1,44 @@
-"""The CSV that renames studies."""
+"""The CSV of `--ids`, which renames studies. A wrong column could name results after patients, so none is guessed."""
 
 import csv
 import io
 import re
+import unicodedata
+from collections.abc import Collection
 from pathlib import Path
 
+from cineseg.studies.folder import StudyFolder
+from cineseg.studies.layout import MAX_NAME_BYTES, STATE, UNFIT_FOR_A_FOLDER, comparable
 from data_prep.cine import CineError
 from data_prep.readers import Study
 
-MAX_NAME_BYTES = 200
-UNFIT_FOR_A_FOLDER = re.compile(r'^\.|[/\\:*?"<>|\x00-\x1f]')
+DELIMITERS = ",;\t"
+ID_HEADING = re.compile(r"(new[ _-]?)?id", re.IGNORECASE)
+STUDY_HEADING = re.compile(r"study", re.IGNORECASE)
+Rows = list[list[str]]
 
 
 def read_ids(path: Path, studies: list[Study]) -> dict[str, str]:
     """The new name of each study, by its key. Every study needs one, since ids often stand in for patients' names.
 
-    The study's column is the one that names most studies. The id is under the heading `id`, or else next to it. Rows
-    that name no study, such as titles and headings, are passed over.
+    Rows that name no study, such as titles and headings, are skipped.
     """
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        tables = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t"]
-    except (UnicodeError, csv.Error):
-        raise CineError(f"{path}: is not UTF-8 text. In the spreadsheet, save it as 'CSV UTF-8'.") from None
-    known = {study.path.name: study for study in studies if study.path.is_file()} | {s.name: s for s in studies}
-    tables = [[[cell.strip() for cell in row] for row in table] for table in tables]
-    choices = [(rows, column) for rows in tables for column in range(max(map(len, rows), default=0))] or [([], 0)]
-    rows, column = max(choices, key=lambda choice: len({_cell(row, choice[1]) for row in choice[0]} & known.keys()))
-    first = next((line for line, row in enumerate(rows) if _cell(row, column) in known), 0)
-    headed = [at for row in rows[:first] for at, cell in enumerate(row) if cell.lower() == "id" and at != column]
-    id_column = headed[-1] if headed else column + 1
+    by_file_name = {_normalised(study.path.name): study for study in studies if study.path.is_file()}
+    by_name = by_file_name | {_normalised(study.name): study for study in studies}
+    rows = max(_readings(path), key=lambda rows: max(_names_in_each_column(rows, by_name), default=0))
 
     ids: dict[str, str] = {}
     owners: dict[str, str] = {}
-    for line, row in enumerate(rows, start=1):
-        if not (study := known.get(_cell(row, column))):
-            continue
-        name, where = _cell(row, id_column), f"{path}, row {line}"
-        if not name:
-            raise CineError(f"{where}: {study.name} has no id. Put it in the next column, or in one headed 'id'.")
-        if UNFIT_FOR_A_FOLDER.search(name) or len(name.encode()) > MAX_NAME_BYTES:
-            raise CineError(f"{where}: the id {name!r} cannot name a folder. Use letters, digits, - and _.")
-        if ids.setdefault(study.key, name) != name:
+    for line, name, new_id in _entries(path, rows, by_name):
+        study, where = by_name[name], f"{path}, row {line}"
+        if not new_id:
+            raise CineError(f"{where}: {study.name} has no id. Put it in a column headed 'id'.")
+        if UNFIT_FOR_A_FOLDER.search(new_id) or len(new_id.encode()) > MAX_NAME_BYTES:
+            raise CineError(f"{where}: the id {new_id!r} cannot name a folder. Use letters, digits, - and _.")
+        if ids.setdefault(study.key, new_id) != new_id:
             raise CineError(f"{where}: {study.name} already has the id {ids[study.key]!r}. Remove one of its rows.")
-        if owners.setdefault(name.casefold(), study.key) != study.key:
-            raise CineError(f"{where}: the id {name!r} is given to two studies. Give each its own.")
+        if owners.setdefault(comparable(new_id), study.key) != study.key:
+            raise CineError(f"{where}: the id {new_id!r} is given to two studies. Give each its own.")
     if missing := [study.name for study in studies if study.key not in ids]:
         raise CineError(
             f"{path}: has no row for {len(missing)} of the {len(studies)} studies, such as {missing[0]!r}. "
@@ -53,5 +47,69 @@ def read_ids(path: Path, studies: list[Study]) -> dict[str, str]:
     return ids
 
 
-def _cell(row: list[str], column: int) -> str:
-    return row[column] if column < len(row) else ""
+def check_ids_are_free(ids: dict[str, str], studies: list[Study], out: Path) -> None:
+    """Refuses ids that were swapped between studies, before any folder is renamed."""
+    paths = {str(study.path) for study in studies}
+    for study in studies:
+        if study.key in ids and (out / ids[study.key] / STATE).exists():
+            source = StudyFolder(out / ids[study.key]).state.images.source
+            if source != str(study.path) and source in paths:
+                raise CineError(f"{out / ids[study.key]}: belongs to another study. Give {study.name} another id.")
+
+
+def _readings(path: Path) -> list[Rows]:
+    """The file's cells with each delimiter. All rows of a reading have the same length."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        tables = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in DELIMITERS]
+    except (UnicodeError, csv.Error):
+        raise CineError(f"{path}: is not UTF-8 text. In the spreadsheet, save it as 'CSV UTF-8'.") from None
+    readings = []
+    for table in tables:
+        width = max(map(len, table), default=0)
+        readings.append([[_normalised(cell) for cell in row] + [""] * (width - len(row)) for row in table])
+    return readings
+
+
+def _entries(path: Path, rows: Rows, names: Collection[str]) -> list[tuple[int, str, str]]:
+    """The line number, study name and id of each row that names a study."""
+    counts = _names_in_each_column(rows, names)
+    if not any(counts):
+        return []
+    name_columns = [column for column, count in enumerate(counts) if count == max(counts)]
+    study_lines = [line for line, row in enumerate(rows) if row[name_columns[0]] in names]
+    heading_rows = rows[: study_lines[0]]
+    filled_columns = [column for column in range(len(counts)) if any(rows[line][column] for line in study_lines)]
+
+    headed_study = [column for column in _headed(heading_rows, STUDY_HEADING) if column in name_columns]
+    not_headed_id = [column for column in name_columns if column not in _headed(heading_rows, ID_HEADING)]
+    candidates = headed_study or not_headed_id or name_columns
+    if len(filled_columns) > 2 and len({tuple(rows[line][c] for line in study_lines) for c in candidates}) > 1:
+        raise CineError(f"{path}: several columns hold the studies' names. Head the right one 'study'.")
+    name_column = candidates[0]
+
+    headed_id = [column for column in _headed(heading_rows, ID_HEADING) if column != name_column]
+    id_columns = headed_id or [column for column in filled_columns if column != name_column]
+    if len(id_columns) > 1:
+        numbers = " or ".join(str(column + 1) for column in id_columns)
+        raise CineError(f"{path}: the ids could be in column {numbers}. Head that column, and no other, 'id'.")
+    if id_columns and not headed_id and id_columns[0] < name_column:
+        raise CineError(f"{path}: no column follows the studies' names. Head the column of the ids 'id'.")
+    return [
+        (line, row[name_column], row[id_columns[0]] if id_columns else "")
+        for line, row in enumerate(rows, start=1)
+        if row[name_column] in names
+    ]
+
+
+def _names_in_each_column(rows: Rows, names: Collection[str]) -> list[int]:
+    return [sum(cell in names for cell in set(column)) for column in zip(*rows, strict=True)]
+
+
+def _headed(heading_rows: Rows, heading: re.Pattern[str]) -> list[int]:
+    return sorted({column for row in heading_rows for column, cell in enumerate(row) if heading.fullmatch(cell)})
+
+
+def _normalised(text: str) -> str:
+    """macOS stores an accent apart from its letter, and spreadsheets store the two as one character."""
+    return unicodedata.normalize("NFC", text.strip())

@@ -1,11 +1,11 @@
 const $ = (id) => document.getElementById(id);
 const style = getComputedStyle(document.documentElement);
-// The epicardium encloses wall and cavity. Later contours are drawn over earlier ones.
-const CONTOURS = [["--rv", (label) => label === 1], ["--wall", (label) => label >= 2], ["--lv", (label) => label === 3]];
-const MAX_STILLS = 14;
+// The epicardium encloses myocardium and cavity. Later contours are drawn over earlier ones.
+const CONTOURS = [["--rv", (label) => label === 1], ["--myocardium", (label) => label >= 2], ["--lv", (label) => label === 3]];
+const MAX_THUMBNAILS = 14;
 const PAGE_HEIGHT_PX = 950; // within the margins of both A4 and Letter
-const scratch = new OffscreenCanvas(film.width, film.height).getContext("2d", { willReadFrequently: true });
-const state = { slice: film.slice, at: film.frames.indexOf(film.frame), timer: null };
+const scratch = new OffscreenCanvas(cine.width, cine.height).getContext("2d", { willReadFrequently: true });
+const state = { slice: cine.slice, at: cine.frames.indexOf(cine.frame), timer: null };
 
 function load(source) {
   return new Promise((resolve) => {
@@ -15,7 +15,7 @@ function load(source) {
 
 // Marching squares. Weighting each pixel just above its four neighbours rounds the staircase but moves no pixel out.
 function outline(labels, inside) {
-  const { width, height } = film;
+  const { width, height } = cine;
   const mask = (x, y) => x >= 0 && y >= 0 && x < width && y < height && inside(Math.round(labels[4 * (y * width + x)] / 64));
   const level = (x, y) => 0.6 * mask(x, y) + 0.1 * (mask(x - 1, y) + mask(x + 1, y) + mask(x, y - 1) + mask(x, y + 1)) - 0.5;
   const path = new Path2D();
@@ -37,7 +37,7 @@ function outline(labels, inside) {
 }
 
 function paint(canvas, slice, at, linePx) {
-  const { width, height, columns, pixel_mm: [xMm, yMm] } = film;
+  const { width, height, columns, pixel_mm: [xMm, yMm] } = cine;
   const tile = [(at % columns) * width, Math.floor(at / columns) * height, width, height, 0, 0, width, height];
   const context = canvas.getContext("2d");
   const scale = canvas.width / Math.max(width * xMm, height * yMm);
@@ -45,9 +45,9 @@ function paint(canvas, slice, at, linePx) {
   context.reset();
   context.setTransform(scale * xMm, 0, 0, scale * yMm, left, top);
   context.imageSmoothingQuality = "high";
-  context.drawImage(film.images[slice], ...tile);
+  context.drawImage(cine.images[slice], ...tile);
   if (!$("contours").checked) return;
-  scratch.drawImage(film.labels[slice], ...tile);
+  scratch.drawImage(cine.labels[slice], ...tile);
   const labels = scratch.getImageData(0, 0, width, height).data;
   Object.assign(context, { lineWidth: linePx / (scale * xMm), lineCap: "round" });
   for (const [colour, inside] of CONTOURS) {
@@ -57,10 +57,10 @@ function paint(canvas, slice, at, linePx) {
 }
 
 function show(slice = state.slice, at = state.at) {
-  $("slice").value = state.slice = Math.min(Math.max(slice, 0), film.images.length - 1);
-  $("frame").value = state.at = (at + film.frames.length) % film.frames.length;
-  const frame = film.frames[state.at];
-  const phase = frame === film.ed ? " (ED)" : frame === film.es ? " (ES)" : "";
+  $("slice").value = state.slice = Math.min(Math.max(slice, 0), cine.images.length - 1);
+  $("frame").value = state.at = (at + cine.frames.length) % cine.frames.length;
+  const frame = cine.frames[state.at];
+  const phase = frame === cine.ed ? " (ED)" : frame === cine.es ? " (ES)" : "";
   $("position").value = `slice ${state.slice}, frame ${frame}${phase}`;
   $("cursor")?.setAttribute("transform", `translate(${frame * $("curves").dataset.scale})`);
   paint($("view"), state.slice, state.at, 4);
@@ -68,9 +68,9 @@ function show(slice = state.slice, at = state.at) {
 
 function play(on) {
   clearInterval(state.timer);
-  const skipped = (film.frames.at(-1) + 1) / film.frames.length;
-  const intervalMs = skipped * (film.frame_time_ms ?? Math.max(1000 / (film.frames.at(-1) + 1), 30));
-  state.timer = on && film.frames.length > 1 ? setInterval(() => show(state.slice, state.at + 1), intervalMs) : null;
+  const skipped = (cine.frames.at(-1) + 1) / cine.frames.length;
+  const intervalMs = skipped * (cine.frame_time_ms ?? Math.max(1000 / (cine.frames.at(-1) + 1), 30));
+  state.timer = on && cine.frames.length > 1 ? setInterval(() => show(state.slice, state.at + 1), intervalMs) : null;
   $("play").textContent = state.timer ? "Pause" : "Play";
 }
 
@@ -81,22 +81,22 @@ function stopAt(slice, at) {
 
 // Either may be absent, and is then left as it is.
 function goTo(slice, frame) {
-  stopAt(Number.isInteger(slice) ? slice : state.slice, film.frames.includes(frame) ? film.frames.indexOf(frame) : state.at);
+  stopAt(Number.isInteger(slice) ? slice : state.slice, cine.frames.includes(frame) ? cine.frames.indexOf(frame) : state.at);
 }
 
 function paintStills() {
-  const phases = [["ED", film.ed], ["ES", film.es]].filter(([, frame]) => frame !== null);
-  const count = Math.min(film.images.length, MAX_STILLS);
-  $("stills").replaceChildren();
-  $("stills").style.setProperty("--count", count);
-  for (const [name, frame] of phases.length ? phases : [["", film.frame]]) {
-    $("stills").append(Object.assign(document.createElement("b"), { textContent: name }));
-    for (let still = 0; still < count; still++) {
-      const slice = Math.floor(((still + 0.5) * film.images.length) / count);
+  const phases = [["ED", cine.ed], ["ES", cine.es]].filter(([, frame]) => frame !== null);
+  const count = Math.min(cine.images.length, MAX_THUMBNAILS);
+  $("thumbnails").replaceChildren();
+  $("thumbnails").style.setProperty("--count", count);
+  for (const [name, frame] of phases.length ? phases : [["", cine.frame]]) {
+    $("thumbnails").append(Object.assign(document.createElement("b"), { textContent: name }));
+    for (let column = 0; column < count; column++) {
+      const slice = Math.floor(((column + 0.5) * cine.images.length) / count);
       const canvas = Object.assign(document.createElement("canvas"), { width: 240, height: 240 });
       Object.assign(canvas, { title: `slice ${slice}, frame ${frame}`, onclick: () => goTo(slice, frame) });
-      paint(canvas, slice, film.frames.indexOf(frame), 3);
-      $("stills").append(canvas);
+      paint(canvas, slice, cine.frames.indexOf(frame), 3);
+      $("thumbnails").append(canvas);
     }
   }
 }
@@ -107,8 +107,8 @@ const KEYS = {
   arrowleft: () => stopAt(state.slice, state.at - 1),
   arrowright: () => stopAt(state.slice, state.at + 1),
   " ": () => play(!state.timer),
-  d: () => goTo(null, film.ed),
-  s: () => goTo(null, film.es),
+  d: () => goTo(null, cine.ed),
+  s: () => goTo(null, cine.es),
   c: () => $("contours").click(),
 };
 
@@ -132,15 +132,15 @@ function listen() {
   };
   // However many flags there are, shrink to one sheet.
   window.onbeforeprint = () => {
-    goTo(null, film.frame);
+    goTo(null, cine.frame);
     document.body.classList.add("sheet");
     document.body.style.setProperty("--fit", PAGE_HEIGHT_PX / document.body.offsetHeight);
   };
   window.onafterprint = () => document.body.classList.remove("sheet");
 }
 
-Promise.all([film.images, film.labels].map((sheets) => Promise.all(sheets.map(load)))).then(([images, labels]) => {
-  Object.assign(film, { images, labels });
+Promise.all([cine.images, cine.labels].map((sheets) => Promise.all(sheets.map(load)))).then(([images, labels]) => {
+  Object.assign(cine, { images, labels });
   show();
   paintStills();
   listen();

@@ -40,6 +40,10 @@ def codes(folder):
     return {flag["code"] for flag in measures(folder)["flags"]}
 
 
+def labels_in(path):
+    return np.asarray(nib.load(path).dataobj)
+
+
 def erase_the_base(path, to=None):
     """Gives the EDV that is left."""
     image = nib.load(path)
@@ -62,7 +66,7 @@ def study(tmp_path, monkeypatch):
 def test_a_correction_reaches_measures_report_and_table_and_survives_another_run(study, tmp_path):
     before = table(study.parent)
     edv_ml = erase_the_base(study / "segmentation.nii.gz")
-    edited = (study / "segmentation.nii.gz").read_bytes()
+    edited = labels_in(study / "segmentation.nii.gz")
     assert run("measure", study / "segmentation.nii.gz") == 0
     assert run("segment", tmp_path / "in", "--out", study.parent) == 0
     assert measures(study)["lv"]["edv_ml"] == edv_ml
@@ -70,7 +74,7 @@ def test_a_correction_reaches_measures_report_and_table_and_survives_another_run
     assert table(study.parent)["b"]["lv_edv_ml"] == before["b"]["lv_edv_ml"]
     assert f"<b>{edv_ml.expected:.0f}</b>" in (study / "report.html").read_text()
     assert codes(study) & {"edited", "cleaned"} == {"edited"}
-    assert (study / "segmentation.nii.gz").read_bytes() == edited
+    np.testing.assert_array_equal(labels_in(study / "segmentation.nii.gz"), edited)
 
 
 def test_untouched_labels_keep_their_measures_and_the_networks_flags(study):
@@ -89,18 +93,19 @@ def test_options_are_remembered_until_reset(study):
     assert [measures(study)[name] for name in ("ed_frame", "es_frame", "body_surface_area_m2")] == [0, 4, None]
 
 
-def test_a_frame_corrected_in_slicer_is_measured_and_two_corrections_are_not_chosen_between(study, capsys):
+def test_two_edits_are_not_chosen_between_and_the_one_not_named_is_kept(study, capsys):
     file = str(study / "seg-nrrd" / "frame_004.seg.nrrd")
     labels, header = nrrd.read(file)
-    labels[:, :, 1] = 0
+    labels[:, :, 2] = 0
     nrrd.write(file, labels, header)
-    assert run("measure", study) == 0
-    assert measures(study)["lv"]["esv_ml"] == pytest.approx(np.sum(labels == 3) * VOXEL_ML, abs=1e-3)
     edv_ml = erase_the_base(study / "segmentation.nii.gz")
     assert run("measure", study) == 1
     assert "Name the one" in capsys.readouterr().err
+    assert table(study.parent)["a"]["status"] == "refused"
     assert run("measure", study / "segmentation.nii.gz") == 0
     assert measures(study)["lv"]["edv_ml"] == edv_ml
+    assert run("measure", study / "history/002-corrected.nii.gz") == 0
+    assert measures(study)["lv"]["esv_ml"] == pytest.approx(np.sum(labels == 3) * VOXEL_ML, abs=1e-3)
 
 
 def test_a_correction_saved_under_another_name_stays_in_use(study, tmp_path):
@@ -123,7 +128,7 @@ def test_images_that_have_moved_are_asked_for_and_checked(study, tmp_path, capsy
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda image: image.slicer[::-1],
+        lambda image: image.slicer[::2],
         lambda image: image.slicer[..., :3],
         lambda image: nib.Nifti1Image(np.asarray(image.dataobj) * 2, image.affine),
     ],
@@ -156,3 +161,12 @@ def test_any_file_of_labels_is_measured_with_or_without_its_images(tmp_path, cap
     for extra in ([], ["--image", image]):
         assert run("measure", labels, "--out", tmp_path / "out", *extra) == 0
         assert float(table(tmp_path / "out")["expert_gt"]["lv_ef_percent"]) == pytest.approx(60, abs=1.5)
+
+
+def test_a_file_of_labels_keeps_its_row_when_it_is_edited_or_renamed(tmp_path):
+    write_segmentation(PHANTOM, labels := tmp_path / "expert_gt.nii.gz")
+    assert run("measure", labels, "--out", tmp_path / "out") == 0
+    edv_ml = erase_the_base(labels)
+    assert run("measure", labels, "--out", tmp_path / "out") == 0
+    assert run("measure", labels.rename(tmp_path / "new_gt.nii.gz"), "--out", tmp_path / "out") == 0
+    assert {name: float(row["lv_edv_ml"]) for name, row in table(tmp_path / "out").items()} == {"expert_gt": edv_ml}

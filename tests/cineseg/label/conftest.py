@@ -1,7 +1,7 @@
 import pytest
 
-from cineseg.label.catalogue import Catalogue
 from cineseg.label.folder import AppFolder
+from cineseg.label.start import offer_cines
 
 
 @pytest.fixture
@@ -12,13 +12,13 @@ def studies(tmp_path):
 
 @pytest.fixture
 def scan(tmp_path):
-    """Gives the catalogue that a server would start with."""
+    """Gives the cines that a server would start with."""
     folder = AppFolder(tmp_path / "app")
     folder.claim()
 
     def scanned(studies):
-        catalogue = Catalogue(folder)
-        assert catalogue.scan(studies) == []
-        return catalogue
+        cines, refusals = offer_cines(studies, folder)
+        assert refusals == []
+        return cines
 
     return scanned

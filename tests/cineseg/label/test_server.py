@@ -25,7 +25,7 @@ import SimpleITK as sitk
 from cineseg.cli import main
 from cineseg.label.environment import DEFAULT_FOLDER, find_python, part_of
 from cineseg.models import SHIPPED, find_bundle
-from cineseg.studies.record import file_digest
+from cineseg.studies.digests import file_digest
 from data_prep.phantom import make_phantom
 from data_prep.writers import write_cine
 from tests import scanner
@@ -280,6 +280,8 @@ def test_correct_train_and_serve_the_new_weights_even_after_a_restart(server, tm
         expected[..., 3] = sitk.GetArrayFromImage(corrected).T
         np.testing.assert_array_equal(nib.load(client.download_label("exam", "final")).dataobj, expected)
         np.testing.assert_array_equal(voxels(client.infer("msunet", "exam@3", dict(AS_SLICER))[0]), expected[..., 3])
+        volumes_ml = client.infer("msunet", "exam", {})[1]["measures"]["lv"]["volume_curve_ml"]
+        assert volumes_ml[3] == pytest.approx(np.sum(expected == 3) * 2 * 2 * 16 / 1000, abs=0.01)
         archive = zipfile.ZipFile(BytesIO(requests.get(f"{server.url}/datastore/dataset").content))
         assert {"images/exam.nii.gz", "labels/exam.nii.gz"} <= set(archive.namelist())
 
@@ -287,7 +289,7 @@ def test_correct_train_and_serve_the_new_weights_even_after_a_restart(server, tm
         server.submit(ruined, sitk.ReadImage(client.infer("msunet", "ruined@0", dict(AS_SLICER))[0]))
         assert ruined not in {client.next_sample("least_sure", {})["id"] for _ in range(4)}
         requests.delete(f"{server.url}/datastore/label", params={"id": ruined, "tag": "final"}).raise_for_status()
-        untouched |= {file: file_digest(file) for file in server.app.glob("labels/*/final/**/*.nii.gz")}
+        untouched |= {file: file_digest(file) for file in server.app.glob("labels/*/history/*.nii.gz")}
 
         settings = client.info()["trainers"]["msunet"]["config"] | {"steps_per_epoch": 2, "batch_size": 2, "run_id": ""}
         client.train_start("msunet", settings | {"max_epochs": 2})
@@ -313,7 +315,7 @@ def test_correct_train_and_serve_the_new_weights_even_after_a_restart(server, tm
         assert client.info()["datastore"]["completed"] == 1
         bundle = server.app / "models" / "msunet-001"
         assert main(["segment", str(studies / "exam"), "--out", str(tmp_path / "out"), "--model", str(bundle)]) == 0
-        assert_as_the_command_line(client.infer("msunet", "exam", {}), tmp_path / "out" / "exam")
+        assert_as_the_command_line(client.infer("msunet", "exam", {"keep_submitted": False}), tmp_path / "out" / "exam")
     assert {file: file_digest(file) for file in untouched} == untouched
     assert set(server.calls()) == {"watching"}
     assert len(server.calls()) >= 8  # the command and the server twice, and two processes for each training run

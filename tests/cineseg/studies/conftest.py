@@ -34,3 +34,9 @@ def segment(stand_in, out):
         return cli.main(["segment", "--out", str(out), *map(str, arguments)]), stand_in.calls
 
     return run
+
+
+@pytest.fixture
+def measure():
+    """Runs `cineseg measure`, and gives its exit status."""
+    return lambda *arguments: cli.main(["measure", *map(str, arguments)])

@@ -1,6 +1,7 @@
 """Running a cohort, and running it again."""
 
 import errno
+import gc
 import os
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 import SimpleITK as sitk
 
 from cineseg import cli
-from cineseg.studies import Record, job
+from cineseg.studies import StudyFolder, outputs
 from data_prep.cine import CineError
 from data_prep.readers import Study, read_cine
 from data_prep.writers import write_cine, write_segmentation
@@ -24,7 +25,7 @@ from tests.stand_in import table
 
 PHANTOM = small_phantom()
 ROOT = Path(__file__).parents[3]
-OUTPUTS = {"segmentation.nii.gz", "measures.json", "report.html", "study.json"}
+OUTPUTS = {"segmentation.nii.gz", "measures.json", "report.html", "study.json", "history", ".lock"}
 
 
 def statuses(out):
@@ -86,7 +87,7 @@ def test_reading_segmenting_and_writing_overlap(segment, stand_in, cohort, monke
 
         monkeypatch.setattr(owner, name, waiting)
 
-    meet(job, "write_report", 0)
+    meet(outputs, "write_report", 0)
     meet(stand_in, "segment", 1)
     meet(Study, "read", 2)
     assert segment(cohort) == (0, 3)
@@ -95,6 +96,7 @@ def test_reading_segmenting_and_writing_overlap(segment, stand_in, cohort, monke
 def test_cines_do_not_pile_up_in_memory(segment, stand_in, cohort, monkeypatch):
     for number in range(9):
         shutil.copy(cohort / "a.nii.gz", cohort / f"{number}.nii.gz")
+    (cohort / "00.nii.gz").write_bytes((cohort / "a.nii.gz").read_bytes()[:5000])
     alive, counts, real = weakref.WeakSet(), [], stand_in.segment
 
     def counting(cine):
@@ -103,7 +105,11 @@ def test_cines_do_not_pile_up_in_memory(segment, stand_in, cohort, monkeypatch):
         return real(cine)
 
     monkeypatch.setattr(stand_in, "segment", counting)
-    assert segment(cohort) == (0, 12)
+    gc.disable()  # a reference cycle would keep a cine for as long as the collector happens not to run
+    try:
+        assert segment(cohort) == (1, 12)
+    finally:
+        gc.enable()
     assert max(counts) <= 3
 
 
@@ -116,21 +122,18 @@ def test_only_what_changed_is_done_anew(segment, cohort, out, monkeypatch):
     assert contents(out).items() >= before.items()
     (cohort / "a.nii.gz").touch()
     assert segment(cohort) == (0, 0)
-    write_cine(small_phantom(7).cine, cohort / "a.nii.gz")
     (out / "b/report.html").unlink()
-    assert segment(cohort) == (0, 2)
+    assert segment(cohort) == (0, 0)
+    assert (out / "b/report.html").read_bytes() == before[Path("b/report.html")]
     assert segment(cohort, "--model", "msunet") == (0, 3)
     assert {row["model"] for row in table(out).values()} == {"msunet"}
 
 
-def test_what_the_user_gave_outlasts_a_new_model_but_not_new_images(segment, cohort, out):
+def test_what_the_user_gave_outlasts_a_new_model(segment, cohort, out):
     segment(cohort)
     assert cli.main(["measure", str(out / "a"), "--weight", "70"]) == 0
     segment(cohort, "--model", "msunet")
     assert float(table(out)["a"]["weight_kg"]) == 70
-    write_cine(small_phantom(7).cine, cohort / "a.nii.gz")
-    segment(cohort)
-    assert table(out)["a"]["weight_kg"] == ""
 
 
 def test_a_study_whose_input_went_bad_leaves_the_table_but_keeps_its_files(segment, cohort, out):
@@ -143,18 +146,14 @@ def test_a_study_whose_input_went_bad_leaves_the_table_but_keeps_its_files(segme
     assert segment(cohort) == (0, 0)
 
 
-def test_an_edited_segmentation_is_never_replaced(segment, cohort, out, capsys):
+def test_an_edited_segmentation_outlasts_a_new_model(segment, cohort, out, capsys):
     segment(cohort)
     write_segmentation(PHANTOM, out / "a/segmentation.nii.gz")
-    edited = (out / "a/segmentation.nii.gz").read_bytes()
     assert segment(cohort, "--model", "msunet", "--format", "seg-nrrd") == (0, 2)
-    assert "was edited" in capsys.readouterr().out
+    assert "history/002-corrected.nii.gz" in capsys.readouterr().out
     exported = sitk.GetArrayFromImage(sitk.ReadImage(out / "a/seg-nrrd/frame_002.seg.nrrd"))
     np.testing.assert_array_equal(exported.T, PHANTOM.labels[..., 2])
-    write_cine(small_phantom(7).cine, cohort / "a.nii.gz")
-    assert segment(cohort, "--model", "msunet") == (1, 0)
-    assert "never replaced" in table(out)["a"]["reason"]
-    assert (out / "a/segmentation.nii.gz").read_bytes() == edited
+    np.testing.assert_array_equal(read_cine(out / "a/segmentation.nii.gz").pixels, PHANTOM.labels)
 
 
 def test_edits_made_in_slicer_and_files_from_elsewhere_are_kept(segment, cohort, out):
@@ -165,6 +164,7 @@ def test_edits_made_in_slicer_and_files_from_elsewhere_are_kept(segment, cohort,
         path.write_text("mine")
     assert segment(cohort, "--model", "msunet", "--format", "seg-nrrd") == (1, 1)
     assert [path.read_text() for path in mine] == ["mine", "mine"]
+    assert statuses(out) == {"a": "refused", "b": "refused", "c": "done"}
 
 
 def test_an_edited_table_or_report_is_set_aside(segment, cohort, out):
@@ -197,7 +197,7 @@ def test_results_among_the_inputs_are_no_studies(inside, segment, cohort):
     assert len(table(cohort / inside)) == 4
 
 
-def test_a_namesake_from_a_later_run_gets_its_own_folder(segment, cohort, out, tmp_path):
+def test_a_duplicate_name_from_a_later_run_gets_its_own_folder(segment, cohort, out, tmp_path):
     segment(cohort)
     before = contents(out / "a")
     write_cine(small_phantom(7).cine, tmp_path / "more/a.nii.gz")
@@ -212,20 +212,20 @@ def test_moved_inputs_keep_their_results(segment, cohort, out, tmp_path):
     shutil.move(cohort, tmp_path / "moved")
     assert segment(tmp_path / "moved") == (0, 0)
     assert len(table(out)) == 4
-    assert_same(Record.load(out / "exam").read_segmentation(out / "exam").cine, PHANTOM.cine)
+    assert_same(StudyFolder(out / "exam").read_images().cine, PHANTOM.cine)
 
 
-def test_the_record_finds_the_images_as_they_were_read(segment, out, tmp_path):
+def test_a_study_finds_the_images_as_they_were_read(segment, out, tmp_path):
     write_cine(replace(PHANTOM.cine, spacing_known=False), tmp_path / "a.nii")
     segment(tmp_path / "a.nii", "--spacing", 3, 3.5, 16)
-    assert Record.load(out / "a").read_cine().spacing_mm == pytest.approx((3, 3.5, 16))
+    assert StudyFolder(out / "a").read_images().cine.spacing_mm == pytest.approx((3, 3.5, 16))
     write_cine(small_phantom(7).cine, tmp_path / "a.nii")
-    with pytest.raises(CineError, match="no longer the images"):
-        Record.load(out / "a").read_cine()
+    with pytest.raises(CineError, match="not the images"):
+        StudyFolder(out / "a").read_images()
 
 
-@pytest.mark.parametrize("room", [0, 2, 4, 5, 8, 12])
-def test_a_full_disk_leaves_no_partial_file_and_the_next_run_carries_on(room, segment, cohort, out, monkeypatch):
+@pytest.mark.parametrize("room", [0, 2, 5, 9, 14, 20])
+def test_a_full_disk_leaves_no_partial_file_and_the_next_run_resumes(room, segment, cohort, out, monkeypatch):
     writes = iter(range(room))
 
     def fsync(_):
@@ -236,15 +236,15 @@ def test_a_full_disk_leaves_no_partial_file_and_the_next_run_carries_on(room, se
         patch.setattr(os, "fsync", fsync)
         assert segment(cohort)[0] == 1
     assert not list(out.rglob(".partial*"))
-    assert segment(cohort) == (0, 3 - room // 5)
+    assert segment(cohort)[0] == 0
     assert set(statuses(out).values()) == {"done"}
 
 
-def test_a_killed_run_carries_on(segment, cohort, out):
+def test_a_killed_run_resumes(segment, cohort, out):
     command = [sys.executable, "-m", "tests.stand_in", "segment", cohort, "--out", out]
     assert subprocess.run(command, cwd=ROOT, env=os.environ | {"DIE_AT": "b"}, capture_output=True).returncode == -9
-    assert not list((out / "b").glob("[!.]*"))
-    assert segment(cohort) == (0, 2)
+    assert {path.name for path in (out / "b").glob("[!.]*")} == {"study.json", "history"}
+    assert segment(cohort) == (0, 1)
     assert {path.name for path in out.glob("*/*")} == OUTPUTS
 
 

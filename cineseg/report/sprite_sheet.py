@@ -1,4 +1,4 @@
-"""The cine and its labels as one sheet of frames a slice, cut to the heart and small enough to embed."""
+"""The cine and its labels as one sprite sheet of frames a slice, cropped to the heart and small enough to embed."""
 
 import base64
 import math
@@ -21,7 +21,7 @@ JPEG = (".jpg", "jpeg", (cv2.IMWRITE_JPEG_QUALITY, 88))
 PNG = (".png", "png", ())
 
 
-def film(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
+def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
     """What the page's player needs. A long cine loses resolution, then frames, but never those in `keep`."""
     box = _view(segmentation)
     pixels, labels = segmentation.cine.pixels[box], segmentation.labels[box]
@@ -57,9 +57,9 @@ def film(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
 
 def _window(pixels: NDArray, labels: NDArray) -> tuple[float, float]:
     """White lies just above the blood, since fat near a surface coil can be several times brighter."""
-    few = np.s_[::3, ::3, :, :: math.ceil(pixels.shape[3] / 4)]
-    heart = pixels[few][labels[few] > 0]
-    low, high = np.percentile(pixels[few], 0.5), np.percentile(heart if heart.size else pixels[few], 99.5)
+    sample = np.s_[::3, ::3, :, :: math.ceil(pixels.shape[3] / 4)]
+    heart = pixels[sample][labels[sample] > 0]
+    low, high = np.percentile(pixels[sample], 0.5), np.percentile(heart if heart.size else pixels[sample], 99.5)
     return float(low), float(high + 0.1 * (high - low))
 
 

@@ -1,0 +1,180 @@
+"""What can be done to a study's labels and options. `StudyFolder.change` gives access to it, under the study's lock."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from cineseg.measures import Measures
+from cineseg.studies import edits, figures, history
+from cineseg.studies.history import Labels
+from cineseg.studies.layout import HISTORY, SEGMENTATION
+from cineseg.studies.outputs import remove_files, write_outputs
+from cineseg.studies.state import MeasureOptions, State, Version
+from cineseg.studies.state_file import save_state
+from data_prep.cine import Cine, CineError, Segmentation
+
+
+class Change:
+    """Each method that changes the labels keeps them in `history/` and saves the state at once, so nothing is lost.
+
+    The study is then "unfinished" until `publish` has written its outputs. `notes` are for the user.
+    """
+
+    def __init__(self, folder: Path, state: State, cine: Cine) -> None:
+        self.folder, self.state, self.cine = folder, state, cine
+        self.notes: list[str] = []
+        self._labels: dict[str | None, Labels] = {}
+
+    def set_options(self, options: MeasureOptions) -> None:
+        """They are saved by `publish`, so wrong ones never are."""
+        self.state.measure_options = options
+
+    def set_automatic(self, segmentation: Segmentation) -> None:
+        """Takes a model's labels for all frames but those that a person has corrected."""
+        correction = self.state.current_version if self.state.is_corrected else None
+        automatic = history.add_automatic(self.folder, self.state, segmentation)
+        self._labels[automatic.file] = segmentation.labels
+        if correction is None:
+            self._make_current(automatic)
+            return
+        frames = list(correction.corrected_frames)
+        labels = segmentation.labels.copy(order="F")
+        labels[..., frames] = self._read(correction)[..., frames]
+        self.state.current = automatic.file  # for the correction to rest on
+        if not self.state.found_frames:  # the correction came first
+            self.state.found_frames = figures.found_frames(self.state, figures.measure_study(self.state, segmentation))
+        self._add_correction(labels, str(correction.origin), frames, frames)
+
+    def correct(self, labels: Labels, origin: str, approved_frames: Collection[int] = ()) -> None:
+        """Makes a person's labels of the whole cine the current ones. Every correction comes in here.
+
+        The frames that differ from the current labels count as corrected, and so do `approved_frames`.
+        """
+        changed = {*history.differing_frames(labels, self.labels), *approved_frames}
+        if changed:
+            self._add_correction(labels, origin, changed, {*changed, *self.state.corrected_frames})
+
+    def withdraw(self, frames: Collection[int], origin: str) -> None:
+        """Gives corrected frames their automatic labels again."""
+        automatic = self.state.current_automatic
+        remaining = set(self.state.corrected_frames) - set(frames)
+        if not remaining:
+            self._make_current(automatic)
+            return
+        labels = self.labels.copy(order="F")
+        labels[..., list(frames)] = self._read(automatic)[..., list(frames)]
+        self._add_correction(labels, origin, frames, remaining)
+
+    def restore(self, file: str) -> None:
+        """Goes back, or forward, to a file in `history/`."""
+        version = self.state.version(file)
+        if version is None or version.pixels != self.state.images.pixels:
+            path = self.folder / HISTORY / file
+            raise CineError(f"{path}: is not a version of the labels of these images. Name another file there.")
+        self._read(version)  # a damaged file is refused before it is current
+        self._make_current(version)
+
+    def publish(self, new_formats: Collection[str] = ()) -> Measures:
+        """Measures the current labels, and writes them, the measures, the report and the exports."""
+        version = self.state.current_version
+        if version is None:
+            raise CineError(f"{self.folder}: has no labels. Run `cineseg segment` on {self.state.images.source}.")
+        segmentation = figures.as_segmentation(self.state, version, self.labels, self.cine)
+        measures = figures.measure_study(self.state, segmentation)
+        write_outputs(self.folder, self.state, segmentation, measures, new_formats)
+        return measures
+
+    @property
+    def labels(self) -> Labels:
+        """The current labels, which must not be changed in place; empty ones if there are none yet."""
+        return self._read(self.state.current_version)
+
+    def take_edits(self) -> None:
+        """Turns what a person has saved in the folder into a correction. Two edits are never chosen between."""
+        self._withdraw_removed()
+        found = [self._read_edit(place) for place in edits.edited_places(self.folder, self.state)]
+        rivals = {edit.place for edit in found if history.differing_frames(edit.labels, self.labels)}
+        current = self.state.current_version
+        if rivals & self.state.named_files.keys() and current and current.origin not in (None, *rivals):
+            rivals.add(SEGMENTATION)  # it holds a later correction, which the named file would undo
+        if len(rivals) > 1:
+            places = " and ".join(sorted(rivals))
+            raise CineError(f"{self.folder}: holds corrected labels in {places}. Name the one to measure.")
+        for edit in sorted(found, key=lambda edit: edit.place in rivals):  # those that change nothing go first
+            self._take(edit)
+
+    def take_chosen(self, chosen: str) -> None:
+        """Makes the labels that the user has named current. Edits in other places are only kept in `history/`."""
+        self._withdraw_removed()
+        edited = edits.edited_places(self.folder, self.state)
+        is_version = chosen.startswith(f"{HISTORY}/")
+        is_unedited_output = chosen in edits.EDITABLE_OUTPUTS and chosen not in edited
+        edit = None if is_version or is_unedited_output else self._read_edit(chosen)
+        for place in edited:
+            if place != chosen:
+                self._keep_unused(self._read_edit(place))
+        if is_version:
+            self.restore(chosen.removeprefix(f"{HISTORY}/"))
+        elif edit:
+            self._take(edit)
+
+    def _read_edit(self, place: str) -> edits.Edit:
+        return edits.read_edit(self.folder, self.state, place, self.cine, self.labels)
+
+    def _take(self, edit: edits.Edit) -> None:
+        edits.mark_as_read(self.state, edit)
+        if not history.differing_frames(edit.labels, self.labels):
+            return
+        copied = [version for version in self.state.versions if version.digest == edit.digests.get(edit.place)]
+        if copied:
+            self.restore(copied[-1].file)
+        else:
+            self.correct(edit.labels, edit.place)
+        self.notes.append(f"The labels in {edit.place} are now in use, and kept as {HISTORY}/{self.state.current}.")
+
+    def _keep_unused(self, edit: edits.Edit) -> None:
+        place = edit.place
+        edits.mark_as_read(self.state, edit)
+        if changed := history.differing_frames(edit.labels, self.labels):
+            version = self._keep_correction(edit.labels, place, changed, {*changed, *self.state.corrected_frames})
+            self.notes.append(f"The edit in {place} is not used, and is kept as {HISTORY}/{version.file}.")
+
+    def _withdraw_removed(self) -> None:
+        """Removing the file that a correction came from takes the correction back."""
+        removed = edits.removed_places(self.folder, self.state)
+        for place in removed:
+            edits.forget(self.state, place)
+        version = withdrawn = self.state.current_version
+        while version and version.origin in removed:
+            version = self.state.version(version.previous)
+        if withdrawn and version != withdrawn:
+            self._make_current(version)
+            kept = f"To use it again, measure {HISTORY}/{withdrawn.file}."
+            self.notes.append(f"{withdrawn.origin} was removed, so its correction no longer counts. {kept}")
+
+    def _add_correction(self, labels: Labels, origin: str, changed: Collection[int], frames: Collection[int]) -> None:
+        self._make_current(self._keep_correction(labels, origin, changed, frames))
+
+    def _keep_correction(
+        self, labels: Labels, origin: str, changed: Collection[int], frames: Collection[int]
+    ) -> Version:
+        segmentation = Segmentation(labels, self.cine)
+        if current := self.state.current_version:
+            segmentation = replace(segmentation, made_by=current.made_by, flags=current.flags)
+        version = history.add_correction(self.folder, self.state, segmentation, origin, changed, frames)
+        self._labels[version.file] = labels
+        return version
+
+    def _make_current(self, version: Version | None) -> None:
+        self.state.current = version.file if version else None
+        self.state.mark_unfinished()
+        save_state(self.folder, self.state)
+        if version is None:  # the outputs would show labels that no longer count
+            remove_files(self.folder, self.state, list(self.state.written))
+            save_state(self.folder, self.state)
+
+    def _read(self, version: Version | None) -> Labels:
+        file = version.file if version else None
+        if file not in self._labels:
+            self._labels[file] = history.read(self.folder, version, self.cine)
+        return self._labels[file]

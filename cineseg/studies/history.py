@@ -1,0 +1,96 @@
+"""`history/`: a file for the automatic labels and for each correction. None is ever changed or deleted."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cineseg.studies.digests import file_digest, geometry_digest, pixels_digest
+from cineseg.studies.layout import HISTORY
+from cineseg.studies.state import State, Version
+from data_prep.cine import Cine, CineError, Segmentation
+from data_prep.readers import read_cine
+from data_prep.writers import write_segmentation
+
+Labels = NDArray[np.uint8]
+
+
+def add_automatic(folder: Path, state: State, segmentation: Segmentation) -> Version:
+    """Keeps a model's labels. It is for the caller to make them current, and to save the state."""
+    return _add(folder, state.automatic, _write(folder, segmentation, "automatic"))
+
+
+def add_correction(
+    folder: Path,
+    state: State,
+    segmentation: Segmentation,
+    origin: str,
+    changed_frames: Collection[int],
+    corrected_frames: Collection[int],
+) -> Version:
+    """Keeps a correction of the current labels. It is for the caller to make it current, and to save the state."""
+    automatic = state.current_automatic
+    version = replace(
+        _write(folder, segmentation, "corrected"),
+        origin=origin,
+        automatic=automatic.file if automatic else None,
+        previous=state.current,
+        changed_frames=tuple(sorted(changed_frames)),
+        corrected_frames=tuple(sorted(corrected_frames)),
+    )
+    return _add(folder, state.corrections, version)
+
+
+def read(folder: Path, version: Version | None, cine: Cine) -> Labels:
+    """A version's labels; empty ones for None.
+
+    The digests vouch for the file and its grid, so it is spared the checks of `read_labels`, which a network's bad
+    labels or a repaired header could fail.
+    """
+    if version is None:
+        return np.zeros(cine.pixels.shape, np.uint8, order="F")
+    path = folder / HISTORY / version.file
+    if not _is_intact(folder, version):
+        raise CineError(f"{path}: is missing or was changed. Restore it, or measure another file in {HISTORY}/.")
+    labels = read_cine(path).pixels
+    if labels.shape != cine.pixels.shape:
+        raise CineError(f"{path}: is shaped {labels.shape}, but the images {cine.pixels.shape}. Use another --out.")
+    return labels.astype(np.uint8, copy=False)
+
+
+def differing_frames(first: Labels, second: Labels) -> list[int]:
+    return np.flatnonzero((first != second).any(axis=(0, 1, 2))).tolist()
+
+
+def _write(folder: Path, segmentation: Segmentation, kind: str) -> Version:
+    # The number comes from the files and not from the state, so that no file is replaced even if the state was lost.
+    numbers = [path.name.partition("-")[0] for path in (folder / HISTORY).glob("*")]
+    number = 1 + max((int(text) for text in numbers if text.isdecimal()), default=0)
+    path = folder / HISTORY / f"{number:03}-{kind}.nii.gz"
+    write_segmentation(segmentation, path)
+    cine = segmentation.cine
+    return Version(
+        path.name,
+        file_digest(path),
+        pixels_digest(cine),
+        geometry_digest(cine),
+        dict(segmentation.made_by),
+        segmentation.flags,
+    )
+
+
+def _add(folder: Path, versions: list[Version], new: Version) -> Version:
+    """Going back and forth between two models gives the same versions again, and they are kept once."""
+    for version in versions:
+        if replace(version, file=new.file) == new and _is_intact(folder, version):
+            (folder / HISTORY / new.file).unlink()
+            return version
+    versions.append(new)
+    return new
+
+
+def _is_intact(folder: Path, version: Version) -> bool:
+    path = folder / HISTORY / version.file
+    return path.exists() and file_digest(path) == version.digest

@@ -1,0 +1,74 @@
+"""Reading a study's images, and describing them so that they can be recognised again."""
+
+from dataclasses import dataclass, replace
+
+from cineseg.studies import format_1
+from cineseg.studies.digests import digest, file_stamp, geometry_digest, pixels_digest
+from cineseg.studies.state import Images, ReadOptions
+from data_prep.cine import Cine, CineError
+from data_prep.readers import Study
+from data_prep.readers.image_files import only_labels
+from data_prep.readers.spacing import with_spacing
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A cine as it was read, its description, and the options that are needed to read it the same way again."""
+
+    cine: Cine
+    images: Images
+    options: ReadOptions
+
+
+class Input:
+    """A study's input files. Each choice of series is decoded once, however often it is asked for."""
+
+    def __init__(self, study: Study, *, may_be_labels: bool = False) -> None:
+        self.study, self._may_be_labels = study, may_be_labels
+        self._cines: dict[tuple[int, ...], Cine] = {}
+        files = set(study.files)
+        if study.path.is_file():
+            files.add(study.path.with_name("Info.cfg"))
+        # Taken before any reading, so that a change during the reading shows next time.
+        self._files_stamp = digest(sorted((str(file), file_stamp(file)) for file in files if file.exists()))
+
+    def stamp(self, options: ReadOptions) -> str:
+        return digest(self._files_stamp, self._series(options), options.spacing_mm)
+
+    def read(self, options: ReadOptions) -> Reading:
+        series = self._series(options)
+        if series not in self._cines:
+            self._cines[series] = self._decode(series)
+        as_stored = self._cines[series]
+        cine = with_spacing(as_stored, options.spacing_mm) if options.spacing_mm else as_stored
+        images = replace(
+            self.unread(),
+            frames=cine.pixels.shape[3],
+            pixels=pixels_digest(as_stored),
+            geometry=geometry_digest(cine),
+            stamp=self.stamp(options),
+        )
+        needed = ReadOptions(series or None, None if as_stored.spacing_known else options.spacing_mm)
+        return Reading(cine, images, needed)
+
+    def unread(self) -> Images:
+        """What is known of the images without reading them."""
+        return Images(str(self.study.path), self.study.key, self.study.is_dicom)
+
+    def _decode(self, series: tuple[int, ...]) -> Cine:
+        cine = self.study.read(series=series)
+        pixels = cine.pixels
+        # The first frame nearly always settles it, and is quicker to check.
+        if not self._may_be_labels and only_labels(pixels[..., 0]) and only_labels(pixels) and pixels.any():
+            raise CineError(f"{self.study.path}: holds labels, not images. Name the cine that they belong to.")
+        return cine
+
+    def _series(self, options: ReadOptions) -> tuple[int, ...]:
+        return (options.series or ()) if self.study.is_dicom else ()
+
+
+def are_same(images: Images, cine: Cine) -> bool:
+    """Whether `cine` holds the images that are described."""
+    if images.format_1_digest:
+        return format_1.cine_digest(cine) == images.format_1_digest
+    return pixels_digest(cine) == images.pixels

@@ -1,0 +1,110 @@
+"""An index of the studies in a results folder, which other processes may be adding to."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from cineseg.studies.folder import StudyFolder
+from cineseg.studies.layout import EXPORTS, HISTORY, INDEX, LOCK, SEGMENTATION, STATE, TABLE, comparable
+from cineseg.studies.state import Images
+from data_prep.cine import CineError
+
+
+class FolderInTheWayError(CineError):
+    """A study's name is that of a folder with results, but without a state that says whose they are."""
+
+    def __init__(self, path: Path, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class Listing:
+    """Each `study.json` is read once, and again only when a search finds it, so 10,000 studies stay quick.
+
+    Attributes:
+        folders: By name, as they were last read.
+        format_1: The names of those whose images only a format-1 digest describes.
+    """
+
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self.folders: dict[str, StudyFolder] = {}
+        self.format_1: set[str] = set()
+        self._listed: set[str] = set()
+        self._spellings: dict[str, str] = {}  # of every name in `out`, by `comparable`
+        self._names_by_term: dict[str, set[str]] = defaultdict(set)
+        self._refresh()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """While it is held, no other process claims a name. It is taken before a study's own lock, never after."""
+        self.out.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.out / LOCK):
+            self._refresh()
+            yield
+
+    def find(self, *terms: str) -> list[StudyFolder]:
+        """The folders with any of these sources, keys or digests of images, as they are on disk now."""
+        found = []
+        for name in sorted({name for term in terms for name in self._names_by_term.get(term, ())}):
+            with suppress(CineError):  # it was renamed or removed meanwhile
+                folder = self.add(StudyFolder(self.out / name))
+                if _terms(folder.state.images).intersection(terms):
+                    found.append(folder)
+        return found
+
+    def is_free(self, name: str) -> bool:
+        """Whether a new study may have this name. A folder of the user's will do, unless it holds results."""
+        holder = self._spellings.get(comparable(name))
+        if holder is None:
+            return comparable(name) not in (TABLE, INDEX)
+        path = self.out / holder
+        if holder != name or holder in self.folders or not path.is_dir():
+            return False
+        if (path / STATE).exists():
+            try:
+                self.add(StudyFolder(path))
+            except CineError as error:
+                raise FolderInTheWayError(path, str(error)) from error
+            return False
+        if any((path / output).exists() for output in (SEGMENTATION, HISTORY, *EXPORTS.values())):
+            message = f"{path}: holds results, but no {STATE}. Move it away, or use another --out."
+            raise FolderInTheWayError(path, message)
+        return True
+
+    def add(self, folder: StudyFolder) -> StudyFolder:
+        """Also for a folder whose images or name have changed."""
+        name, images = folder.name, folder.state.images
+        self.remove(name)
+        self.folders[name], self._spellings[comparable(name)] = folder, name
+        self._listed.add(name)
+        if folder.state.labels_file is None:
+            for term in _terms(images):
+                self._names_by_term[term].add(name)
+            if images.format_1_digest:
+                self.format_1.add(name)
+        return folder
+
+    def remove(self, name: str) -> None:
+        self.folders.pop(name, None)
+        self._spellings.pop(comparable(name), None)
+        self.format_1.discard(name)
+        self._listed.discard(name)
+
+    def _refresh(self) -> None:
+        listed = set(os.listdir(self.out)) if self.out.is_dir() else set()  # noqa: PTH208 - several times faster
+        for name in self._listed - listed:
+            self.remove(name)
+        for name in listed - self._listed:
+            self._spellings[comparable(name)] = name
+            with suppress(CineError):
+                self.add(StudyFolder(self.out / name))
+        self._listed = listed
+
+
+def _terms(images: Images) -> set[str]:
+    return {images.source, images.key, images.pixels, images.format_1_digest} - {""}

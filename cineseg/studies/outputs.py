@@ -1,0 +1,108 @@
+"""Writing all that is derived from a study's state, so that the files agree with each other even after a kill."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from cineseg import __version__
+from cineseg.measures import Measures, study_row, write_measures
+from cineseg.report import write_report
+from cineseg.studies import figures, written
+from cineseg.studies.digests import file_digest, file_stamp
+from cineseg.studies.layout import EXPORTS, HISTORY, MEASURES, REPORT, SEGMENTATION
+from cineseg.studies.state import State, Written
+from cineseg.studies.state_file import save_state
+from data_prep.cine import Segmentation
+from data_prep.writers import write_cine, write_seg_nrrd, write_segmentation
+from data_prep.writers.atomic import partial_folder, whole_or_nothing
+
+ALWAYS_WRITTEN = (SEGMENTATION, MEASURES, REPORT)
+
+
+def write_outputs(
+    folder: Path, state: State, segmentation: Segmentation, measures: Measures, new_formats: Collection[str]
+) -> None:
+    """Prepares every file, then moves them into place. The saved state says "unfinished" while they are moved."""
+    formats = formats_to_write(folder, state, new_formats)
+    with partial_folder(folder) as stage:
+        _write_labels(folder, state, segmentation, stage / SEGMENTATION)
+        write_measures(measures, stage / MEASURES)
+        write_report(segmentation, measures, stage / REPORT, study=folder.name)
+        for name in formats:
+            _export(name, state, segmentation, stage / EXPORTS[name])
+        outputs = [*ALWAYS_WRITTEN, *(EXPORTS[name] for name in formats)]
+        digests = {name: file_digest(stage / name) for output in outputs for name in written.files_of(stage, output)}
+
+        # From here a kill leaves old and new files side by side, and neither must look like an edit.
+        state.mark_unfinished()
+        state.exported |= dict.fromkeys(formats, "")
+        for name, digest in digests.items():
+            written.allow_replacing(state, name, digest)
+        save_state(folder, state)
+
+        for name, digest in digests.items():
+            _move_into_place(folder, state, name, stage / name, digest)
+    for output in outputs:
+        remove_files(folder, state, [name for name in written.recorded_files_of(state, output) if name not in digests])
+
+    state.exported |= {name: _made_from(name, state) for name in formats}
+    state.found_frames = figures.found_frames(state, measures)
+    state.mark_measured(study_row(folder.name, measures.to_dict()))
+    state.cineseg_version = __version__
+    save_state(folder, state)
+
+
+def formats_to_write(folder: Path, state: State, new_formats: Collection[str]) -> list[str]:
+    """Of the formats that the folder has or is to get, those that are missing or out of date."""
+    formats = {*new_formats, *(name for name in state.exported if (folder / EXPORTS[name]).exists())}
+    if not state.images.is_dicom:
+        formats.discard("dicom-seg")
+    return sorted(name for name in formats if not _is_exported(folder, state, name))
+
+
+def remove_files(folder: Path, state: State, names: Collection[str]) -> None:
+    """Removes outputs, except those that a person has edited."""
+    for name in names:
+        if not written.is_edited(folder, state, name):
+            (folder / name).unlink(missing_ok=True)
+        state.written.pop(name, None)
+
+
+def _is_exported(folder: Path, state: State, name: str) -> bool:
+    files = written.recorded_files_of(state, EXPORTS[name])
+    is_whole = bool(files) and all((folder / file).exists() for file in files)
+    return is_whole and state.exported.get(name) == _made_from(name, state)
+
+
+def _made_from(name: str, state: State) -> str:
+    labels = "" if name == "image" else state.current
+    return f"{state.images.stamp} {labels}".strip()
+
+
+def _write_labels(folder: Path, state: State, segmentation: Segmentation, path: Path) -> None:
+    version = state.current_version
+    if version and version.geometry == state.images.geometry:
+        with whole_or_nothing(path) as partial:
+            shutil.copyfile(folder / HISTORY / version.file, partial)  # which saves compressing them again
+    else:
+        write_segmentation(segmentation, path)
+
+
+def _export(name: str, state: State, segmentation: Segmentation, path: Path) -> None:
+    if name == "image":
+        write_cine(segmentation.cine, path)
+    elif name == "seg-nrrd":
+        write_seg_nrrd(segmentation, path)
+    else:
+        from data_prep.writers.dicom_seg import write_dicom_seg
+
+        write_dicom_seg(segmentation, path, version=__version__, corrected=state.is_corrected)
+
+
+def _move_into_place(folder: Path, state: State, name: str, staged: Path, digest: str) -> None:
+    path = folder / name
+    if written.is_edited(folder, state, name):
+        written.set_aside(path)
+    path.parent.mkdir(exist_ok=True)
+    staged.replace(path)
+    state.written[name] = Written([digest], file_stamp(path))

@@ -1,0 +1,112 @@
+"""Whether an input is a study that a results folder already has.
+
+The pixels decide. Paths and DICOM keys only suggest which options to read with: a path can hold another patient
+tomorrow, and some anonymisers give all patients the same UIDs and ids.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cineseg.studies import format_1
+from cineseg.studies.folder import StudyFolder
+from cineseg.studies.images import Input, Reading, are_same
+from cineseg.studies.listing import Listing
+from cineseg.studies.state import ReadOptions
+from data_prep.cine import Cine, CineError
+from data_prep.readers import Study
+
+NO_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Match:
+    """A study's folder, and its images as they were read for it."""
+
+    folder: StudyFolder
+    cine: Cine
+
+
+def find_unchanged(listing: Listing, files: Input, given: ReadOptions) -> StudyFolder | None:
+    """The folder whose input files and options are as they were, found without reading any images."""
+    for folder in listing.find(str(files.study.path)):
+        if folder.state.images.stamp == files.stamp(given.over(folder.state.read_options)):
+            return folder
+    return None
+
+
+def find_by_images(listing: Listing, files: Input, given: ReadOptions, run_inputs: Collection[str]) -> Match | None:
+    """The folder with the input's images. `run_inputs` are the paths of all studies in this run."""
+    study = files.study
+    likely = listing.find(str(study.path), study.key)
+
+    # 1. Read with the options that a likely study remembers.
+    for folder in [*likely, *_moved_format_1(listing)]:
+        if folder.state.read_options == NO_OPTIONS:
+            continue
+        try:
+            cine = files.read(folder.state.read_options).cine
+        except CineError:
+            if given.series is None and is_last_known_input(folder, study):
+                raise  # or else the automatic choice would take the place of the user's series
+            continue
+        if are_same(folder.state.images, cine) and _is_its_input(folder, study, run_inputs):
+            return Match(folder, cine)
+
+    # 2. Read without options, for a study that is being given its first.
+    may_have_had_none = listing.format_1 or any(folder.state.read_options == NO_OPTIONS for folder in likely)
+    if given != NO_OPTIONS and may_have_had_none:
+        with suppress(CineError):
+            if match := _find_by_pixels(listing, files.read(NO_OPTIONS), study, run_inputs):
+                return match
+
+    # 3. Read as the user asks.
+    return _find_by_pixels(listing, files.read(given), study, run_inputs)
+
+
+def is_last_known_input(folder: StudyFolder, study: Study) -> bool:
+    """Whether all that is known without the pixels says that `study` is the folder's input."""
+    images = folder.state.images
+    if images.source == str(study.path):
+        return images.key == study.key or bool(images.format_1_digest)  # format 1 had other keys
+    return images.key == study.key and not Path(images.source).exists()
+
+
+def _find_by_pixels(listing: Listing, reading: Reading, study: Study, run_inputs: Collection[str]) -> Match | None:
+    digests = [reading.images.pixels]
+    if listing.format_1:
+        digests.append(format_1.cine_digest(reading.cine))
+    copies = listing.find(*digests)
+    copies.sort(key=lambda folder: (folder.state.images.source != str(study.path), folder.name != study.name))
+    return next((Match(folder, reading.cine) for folder in copies if _is_its_input(folder, study, run_inputs)), None)
+
+
+def _is_its_input(folder: StudyFolder, study: Study, run_inputs: Collection[str]) -> bool:
+    """Whether `study`, which has the folder's images, takes the place of its input, and is not a second copy."""
+    images = folder.state.images
+    if images.source == str(study.path):
+        return True
+    same_but_for_its_place = images.key == study.key or Path(images.source).name == study.path.name
+    if same_but_for_its_place and images.source not in run_inputs:
+        return True
+    return not _is_still_at_its_source(folder)
+
+
+def _is_still_at_its_source(folder: StudyFolder) -> bool:
+    images = folder.state.images
+    source = Path(images.source)
+    if source.is_file() and Input(Study("", source, images.key)).stamp(folder.state.read_options) == images.stamp:
+        return True
+    try:
+        folder.read_images()
+    except CineError:
+        return False
+    return True
+
+
+def _moved_format_1(listing: Listing) -> list[StudyFolder]:
+    """Neither their path nor their key finds them, and their digest depends on their options."""
+    folders = (listing.folders[name] for name in sorted(listing.format_1))
+    with_options = (folder for folder in folders if folder.state.read_options != NO_OPTIONS)
+    return [folder for folder in with_options if not Path(folder.state.images.source).exists()]

@@ -1,0 +1,205 @@
+"""The content of `study.json`: all that is known of a study. It holds no name, id or date from a header."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from cineseg.measures import Row
+from data_prep.flags import Flag
+
+FORMAT_VERSION = 2
+Status = Literal["done", "no_heart", "unfinished", "outdated", "refused", "failed"]
+MEASURED: tuple[Status, ...] = ("done", "no_heart")
+UNFINISHED_REASON = "It has no results yet, or its run was stopped. Run the command again."
+
+
+@dataclass(frozen=True)
+class Images:
+    """Which images the study is of, and where they were last found.
+
+    Attributes:
+        source: The image file, or the folder of the DICOM files. `key` picks the study there.
+        pixels: The digest that is the study's identity. Empty if the images have never been read.
+        geometry: The digest of their position and spacing.
+        stamp: Of the input files' sizes and times. While it holds, they need not be read again.
+        format_1_digest: Stands in for `pixels` until the images of a format-1 folder are read again.
+    """
+
+    source: str
+    key: str = ""
+    is_dicom: bool = False
+    frames: int = 0
+    pixels: str = ""
+    geometry: str = ""
+    stamp: str = ""
+    format_1_digest: str = ""
+
+    @property
+    def known(self) -> bool:
+        return bool(self.pixels or self.format_1_digest)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's `--series` and `--spacing`. None means not given, and empty `series` the automatic choice."""
+
+    series: tuple[int, ...] | None = None
+    spacing_mm: tuple[float, float, float] | None = None
+
+    def over(self, remembered: "ReadOptions") -> "ReadOptions":
+        """These options, with the remembered ones where these give none."""
+        series = remembered.series if self.series is None else self.series
+        return ReadOptions(series or None, self.spacing_mm or remembered.spacing_mm)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "ReadOptions":
+        series, spacing_mm = stored["series"], stored["spacing_mm"]
+        return cls(tuple(series) if series else None, tuple(spacing_mm) if spacing_mm else None)
+
+
+@dataclass(frozen=True)
+class MeasureOptions:
+    """The user's options of `cineseg.measure`."""
+
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    trust_view: bool = False
+
+
+@dataclass(frozen=True)
+class Version:
+    """One file in `history/`: the whole cine's labels at one time. Neither it nor this entry ever changes.
+
+    Attributes:
+        file: Its name, by which other entries refer to it.
+        digest: Of the file.
+        pixels: With `geometry`, the digests of the images that it was made for.
+        made_by: With `flags`, what came with the automatic labels. A correction repeats those that it rests on.
+        origin: Where a correction came from: a file in the study's folder, or a program.
+        automatic: The automatic labels that a correction rests on.
+        previous: The labels that were current before a correction.
+        changed_frames: The frames that this correction changed or approved.
+        corrected_frames: The frames that a person has changed or approved, in this correction or before it.
+    """
+
+    file: str
+    digest: str
+    pixels: str
+    geometry: str
+    made_by: dict[str, str]
+    flags: tuple[Flag, ...] = ()
+    origin: str | None = None
+    automatic: str | None = None
+    previous: str | None = None
+    changed_frames: tuple[int, ...] = ()
+    corrected_frames: tuple[int, ...] = ()
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Version":
+        tuples: dict[str, Any] = {name: tuple(stored[name]) for name in ("changed_frames", "corrected_frames")}
+        tuples["flags"] = tuple(map(Flag.from_dict, stored["flags"]))
+        return cls(**{**stored, **tuples})
+
+
+@dataclass
+class Written:
+    """With any of these digests an output holds nothing that could be lost. `stamp` saves reading it to find out."""
+
+    digests: list[str] = field(default_factory=list)
+    stamp: str = ""
+
+
+@dataclass
+class State:
+    """`status` is "done" only while all outputs agree with the rest of the state.
+
+    Attributes:
+        has_id: Whether `--ids` named the folder. None if that is unknown, since format 1 did not record it.
+        labels_file: For a study made by `cineseg measure FILE --out DIR`, that file. Its labels count as automatic.
+        labels_digest: Of that file, to recognise it after a move.
+        current: The file in `history/` that holds the current labels.
+        found_frames: The "ed_frame" and "es_frame" last found from the labels. Corrected labels keep them.
+        named_files: The digest of each file in the folder that the user has named as a correction.
+        written: Each output, by its path within the folder.
+        exported: For each further format, what it was last made from.
+        row: The study's row in the table, so that the table needs no images. `cineseg_version` computed it.
+    """
+
+    images: Images
+    format_version: int = FORMAT_VERSION
+    status: Status = "unfinished"
+    reason: str = UNFINISHED_REASON
+    has_id: bool | None = False
+    labels_file: str | None = None
+    labels_digest: str = ""
+    read_options: ReadOptions = ReadOptions()
+    measure_options: MeasureOptions = MeasureOptions()
+    current: str | None = None
+    automatic: list[Version] = field(default_factory=list)
+    corrections: list[Version] = field(default_factory=list)
+    found_frames: dict[str, int] = field(default_factory=dict)
+    named_files: dict[str, str] = field(default_factory=dict)
+    written: dict[str, Written] = field(default_factory=dict)
+    exported: dict[str, str] = field(default_factory=dict)
+    cineseg_version: str = ""
+    row: Row | None = None
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "State":
+        nested: dict[str, Any] = {
+            "images": Images(**stored["images"]),
+            "read_options": ReadOptions.from_dict(stored["read_options"]),
+            "measure_options": MeasureOptions(**stored["measure_options"]),
+            "automatic": [Version.from_dict(version) for version in stored["automatic"]],
+            "corrections": [Version.from_dict(version) for version in stored["corrections"]],
+            "written": {name: Written(**written) for name, written in stored["written"].items()},
+        }
+        return cls(**{**stored, **nested})
+
+    @property
+    def versions(self) -> list[Version]:
+        return [*self.automatic, *self.corrections]
+
+    def version(self, file: str | None) -> Version | None:
+        return next((version for version in self.versions if version.file == file), None)
+
+    @property
+    def current_version(self) -> Version | None:
+        return self.version(self.current)
+
+    @property
+    def current_automatic(self) -> Version | None:
+        """The automatic labels that are current, or that the current correction rests on."""
+        current = self.current_version
+        return self.version(current.automatic) if current and self.is_corrected else current
+
+    @property
+    def corrected_frames(self) -> tuple[int, ...]:
+        current = self.current_version
+        return current.corrected_frames if current else ()
+
+    @property
+    def is_corrected(self) -> bool:
+        return bool(self.corrected_frames)
+
+    def is_segmented_by(self, made_by: dict[str, str]) -> bool:
+        """Whether this model made the automatic labels, from the images as they are read now."""
+        automatic = self.current_automatic
+        return automatic is not None and automatic.made_by == made_by and automatic.geometry == self.images.geometry
+
+    def mark_measured(self, row: Row) -> None:
+        self.row = row
+        self.status, self.reason = status_of(row["warnings"].split())
+
+    def mark_unfinished(self) -> None:
+        """For when the outputs no longer agree with the state."""
+        self.status, self.reason, self.row = "unfinished", UNFINISHED_REASON, None
+
+
+def status_of(flag_codes: Collection[str]) -> tuple[Status, str]:
+    """The status of a study that was measured, and its reason."""
+    if "no_heart" in flag_codes:
+        return "no_heart", "No heart was found, so nothing is measured. Check the series, and the report."
+    return "done", ""
