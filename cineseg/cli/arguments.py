@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ def as_usage_error() -> Iterator[None]:
 
 
 def existing_path(text: str) -> Path:
-    if not text or not Path(text).exists():
+    if not text or not os.path.lexists(text):  # a broken link among many inputs is refused on its own
         raise argparse.ArgumentTypeError(f"{text}: no such file or folder")
     return Path(text)
 

@@ -75,6 +75,8 @@ def on_image_grid(labels: NDArray[np.uint8], volume: Volume, image: Cine, frames
     """Labels with the four axes of `volume`, as `(x, y, slice, frame)` of `image`, of which they hold `frames`."""
     source = Grid(labels.shape[:3], labels.shape[3], volume.affine, has_unit_sform(volume.nifti_header))
     image_shape = (*image.pixels.shape[:3], frames)
+    if labels.size == frames == 1 and not labels.any():  # how Slicer saves an empty segmentation, at any position
+        return np.zeros(image_shape, np.uint8)
     misfit = f"{volume.path}: labels of shape {labels.shape} do not fit an image of shape {image_shape}"
     targets = [(target, axes) for target, axes in _grids_of(image, frames) if target.frames == source.frames]
     if not targets:

@@ -170,6 +170,11 @@ def test_slicer_may_crop_at_the_first_voxel(tmp_path):
     np.testing.assert_array_equal(read_labels(tmp_path, FRAME.cine), FRAME.labels)
 
 
+def test_slicer_saves_an_empty_segmentation_as_one_voxel_anywhere(tmp_path):
+    nrrd.write(str(tmp_path / "frame_000.seg.nrrd"), np.zeros((1, 1, 1), np.uint8))
+    np.testing.assert_array_equal(read_labels(tmp_path, FRAME.cine), 0 * FRAME.labels)
+
+
 @pytest.mark.parametrize(("shift", "reason"), [(0.5, "as the reference volume"), (30, "some are outside")])
 def test_labels_of_another_grid_are_refused(tmp_path, shift, reason):
     labels = drawn_in_itk(tmp_path)
