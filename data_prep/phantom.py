@@ -41,7 +41,7 @@ class Heart:
         """Radius at the base and length of the epicardium, such that the myocardium keeps its volume."""
         radius, length = self.cavity_axes_mm(contraction)
         outer_length = length + self.wall_mm
-        enclosed_mm3 = 1000 * (self.lv_ml(contraction) + self.wall_ml)
+        enclosed_mm3 = 1000 * (self.lv_ml(contraction) + self.myocardium_ml)
         return max(radius, float(np.sqrt(enclosed_mm3 / (2 / 3 * np.pi * outer_length)))), outer_length
 
     def lv_ml(self, contraction: float) -> float:
@@ -49,7 +49,7 @@ class Heart:
         return _half_ellipsoid_ml(*self.cavity_axes_mm(contraction))
 
     @property
-    def wall_ml(self) -> float:
+    def myocardium_ml(self) -> float:
         """Volume of the LV myocardium, if no part is thinned."""
         return _half_ellipsoid_ml(self.radius_mm + self.wall_mm, self.length_mm + self.wall_mm) - self.lv_ml(0)
 

@@ -14,16 +14,16 @@ def test_the_seed_changes_the_images_and_not_the_labels():
     assert not np.array_equal(first.cine.pixels, other.cine.pixels)
 
 
-def test_blood_is_bright_and_the_wall_is_dark():
+def test_blood_is_bright_and_the_myocardium_is_dark():
     phantom = make_phantom(**SMALL)
-    rv, wall, lv = (np.median(phantom.cine.pixels[phantom.labels == label]) for label in (1, 2, 3))
-    assert min(rv, lv) > 2.5 * wall
+    rv, myocardium, lv = (np.median(phantom.cine.pixels[phantom.labels == label]) for label in (1, 2, 3))
+    assert min(rv, lv) > 2.5 * myocardium
 
 
-def test_the_wall_keeps_its_volume_through_the_beat():
+def test_the_myocardium_keeps_its_volume_through_the_beat():
     labels = make_phantom(shape=(64, 64, 20, 6), spacing_mm=(1.3, 1.3, 5.0)).labels
-    wall_ml = (labels == Structure.MYOCARDIUM).sum(axis=(0, 1, 2)) * 1.3 * 1.3 * 5 / 1000
-    assert wall_ml == pytest.approx(Heart().wall_ml, rel=0.02)
+    myocardium_ml = (labels == Structure.MYOCARDIUM).sum(axis=(0, 1, 2)) * 1.3 * 1.3 * 5 / 1000
+    assert myocardium_ml == pytest.approx(Heart().myocardium_ml, rel=0.02)
 
 
 @pytest.mark.parametrize(("rotation_deg", "offset_mm"), [(0, (0, 0)), (70, (6, -4)), (200, (-5, 3))])

@@ -29,7 +29,7 @@ def test_a_phantom_gives_its_analytic_figures(spacing_mm, rotation_deg, heart):
     measures = measure(make_phantom(shape=shape, spacing_mm=spacing_mm, heart=heart, beats=0.7, **place))
     assert measures.lv.edv_ml == pytest.approx(heart.lv_ml(0), rel=0.02)
     assert measures.lv.esv_ml == pytest.approx(heart.lv_ml(1), rel=0.02)
-    assert measures.lv.mass_g == pytest.approx(1.05 * heart.wall_ml, rel=0.02)
+    assert measures.lv.mass_g == pytest.approx(1.05 * heart.myocardium_ml, rel=0.02)
     assert measures.lv.ef_percent == pytest.approx(heart.ef_percent, abs=1)
     for contraction, found_mm in enumerate((measures.wall.ed_thickness_mm, measures.wall.es_thickness_mm)):
         radii = [heart.radii_mm((index + 0.5) * spacing_mm[2], contraction) for index in range(shape[2])]
@@ -73,7 +73,7 @@ def test_a_single_frame_gives_volumes_that_have_a_phase_only_if_told(altered):
     frame = altered(lambda voxels: voxels[..., 7:8])
     lv = measure(frame).lv
     assert lv.volume_curve_ml == pytest.approx([Heart().lv_ml(1)], rel=0.02)
-    assert lv.mass_g == pytest.approx(1.05 * Heart().wall_ml, rel=0.02)
+    assert lv.mass_g == pytest.approx(1.05 * Heart().myocardium_ml, rel=0.02)
     assert (lv.ef_percent, lv.edv_ml, lv.esv_ml) == (None, None, None)
     assert measure(frame, es_frame=0).lv.esv_ml == lv.volume_curve_ml[0]
 
