@@ -17,9 +17,9 @@ from typing import Self
 
 import numpy as np
 import torch
-from anatomy import impossible_share
+from anatomy import impossible_fraction
 from monai.bundle import run
-from motion import as_stills, ef_change_with_first_frame, ef_percent, motion, streamed, streamed_coarse_and_noisy
+from motion import as_single_frames, ef_change_with_first_frame, ef_percent, motion, streamed, streamed_coarse_and_noisy
 from numpy.typing import NDArray
 from torch.utils._pytree import tree_map
 
@@ -82,7 +82,7 @@ def segment(segmenter: cineseg.Segmenter, cases: list[Case]) -> list[Labels]:
     return [segmenter.segment(case.cine).labels for case in cases]
 
 
-def turned(segmenter: cineseg.Segmenter, cine: Cine) -> Labels:
+def rotated(segmenter: cineseg.Segmenter, cine: Cine) -> Labels:
     other = replace(cine, pixels=np.rot90(cine.pixels), affine=cine.affine[:, [1, 0, 2, 3]], grid=None)
     return np.rot90(segmenter.segment(other).labels, -1)
 
@@ -108,8 +108,8 @@ def on_acdc(model: str, folder: Path, patients: str) -> Lines:
     yield "LV EF, absolute error", interval(np.ptp(ef_at_labelled_frames(cases, labels), axis=1), 2)
     for name, found in (("after", labels), ("before", segment(cineseg.Segmenter(model, overrides=UNCLEANED), cases))):
         frames = (own[..., None] for patient in pairs(cases, found) for own, _ in patient)
-        yield f"impossible anatomy {name} clean-up", impossible_share(frames)
-    others = {way.__name__: [way(segmenter, case.cine) for case in cases] for way in (turned, flipped, rescaled)}
+        yield f"impossible anatomy {name} clean-up", impossible_fraction(frames)
+    others = {way.__name__: [way(segmenter, case.cine) for case in cases] for way in (rotated, flipped, rescaled)}
     plain = cineseg.Segmenter(model, overrides={"runtime": "torch", "precision": "float32"})
     others["in torch float32"] = segment(plain, cases)
     for tube in getattr(plain.pipeline.network, "tubes", ()):
@@ -140,14 +140,14 @@ def on_sunnybrook(segmenter: cineseg.Segmenter, case: Case) -> Lines:
 def in_motion(segmenter: cineseg.Segmenter, crops: list[Case], whole: list[Case], reference: list[Labels]) -> Lines:
     cases = crops + whole
     cines, sequences = [case.cine for case in cases], segment(segmenter, cases)
-    stills = [as_stills(segmenter, case.cine) for case in crops]
+    single_frames = [as_single_frames(segmenter, case.cine) for case in crops]
     live = [streamed(segmenter, case.cine) for case in cases]
     coarse = [streamed_coarse_and_noisy(segmenter, case.cine) for case in crops]
-    ways = {"sequences": sequences, "stills": stills, "streams": live, "coarse, noisy streams": coarse}
+    ways = {"sequences": sequences, "single frames": single_frames, "streams": live, "coarse, noisy streams": coarse}
     scores = {name: dice(crops, labels[: len(crops)]) for name, labels in ways.items()}
     for name, by_patient in scores.items():
         yield f"crops as {name}, Dice", interval(by_patient)
-    yield "crops, Dice of sequences less stills", interval(scores["sequences"] - scores["stills"])
+    yield "crops, Dice gain from temporal context", interval(scores["sequences"] - scores["single frames"])
     given, expert = ef_at_labelled_frames(crops, sequences[: len(crops)]).T
     found = np.array([ef_percent(labels, case.cine) for case, labels in zip(crops, sequences, strict=False)])
     has_ef = np.isfinite(found)
@@ -181,7 +181,7 @@ def main() -> None:
         for case in sunnybrook:
             report(f"{model}, {case.patient}", on_sunnybrook(segmenter, case))
         exam = segmenter.segment(cineseg.read_cine(data / "siemens-exam")).labels
-        report(f"{model}, Siemens exam", iter([("impossible anatomy", impossible_share([exam]))]))
+        report(f"{model}, Siemens exam", iter([("impossible anatomy", impossible_fraction([exam]))]))
         report(f"{model}, in motion", in_motion(segmenter, crops, sunnybrook, reference))
 
 

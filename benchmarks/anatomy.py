@@ -15,12 +15,12 @@ def faults(image: NDArray[np.uint8], mid_ventricle: bool) -> list[str]:
     found = {
         "hole": any((ndimage.binary_fill_holes(mask) != mask).any() for mask in (lv, rv, left)),
         "split cavity": ndimage.label(lv, np.ones((3, 3)))[1] > 1,
-        "open wall": mid_ventricle and (ndimage.binary_dilation(lv) & ~left).any(),
+        "open myocardium": mid_ventricle and (ndimage.binary_dilation(lv) & ~left).any(),
     }
     return [name for name, present in found.items() if present]
 
 
-def impossible_share(segmentations: Iterable[NDArray[np.uint8]]) -> str:
+def impossible_fraction(segmentations: Iterable[NDArray[np.uint8]]) -> str:
     """Of the images in `(x, y, slice, frame)` that have labels. Mid-ventricle is all but the LV's two end slices."""
     kinds, images, faulty = Counter(), 0, 0
     for labels in segmentations:

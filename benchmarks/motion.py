@@ -22,7 +22,7 @@ def streamed(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
 
 
 def streamed_coarse_and_noisy(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
-    """As in real-time MRI: 2.5 mm pixels, with Rician noise of a tenth of the bright pixels' level."""
+    """As in real-time MRI: 2.5 mm pixels, with Rician noise of 10% of the bright pixels' level."""
     zoom = np.round(np.multiply(cine.pixels.shape[:2], cine.spacing_mm[:2]) / 2.5) / cine.pixels.shape[:2]
     smooth = ndimage.gaussian_filter(cine.pixels.astype(np.float32), (*(0.4 / zoom), 0, 0))
     pixels = np.stack([resized(volume, zoom, 1) for volume in np.moveaxis(smooth, 3, 0)], axis=-1)
@@ -35,7 +35,7 @@ def resized(voxels: NDArray, zoom: NDArray, order: int) -> NDArray:
     return ndimage.zoom(voxels, (*zoom, *[1] * (voxels.ndim - 2)), order=order, mode="nearest", grid_mode=True)
 
 
-def as_stills(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
+def as_single_frames(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
     frames = np.split(cine.pixels, cine.pixels.shape[3], axis=3)
     return np.concatenate([segmenter.segment(replace(cine, pixels=frame)).labels for frame in frames], axis=3)
 

@@ -82,7 +82,7 @@ def throughput(cines: dict[str, Cine], segmenters: dict[str, cineseg.Segmenter],
 
 
 def stages(cine: Cine, segmenter: cineseg.Segmenter) -> dict[str, float]:
-    """Each stage's share of the seconds that all threads spend on a cine."""
+    """Each stage's fraction of the seconds that all threads spend on a cine."""
     pipeline, spent = segmenter.pipeline, Counter()
     runtime, locating = pipeline.inferer.bind(pipeline.network), []
 
@@ -105,7 +105,7 @@ def stages(cine: Cine, segmenter: cineseg.Segmenter) -> dict[str, float]:
         "resample": (Crop, "resample"),
         "transforms": (runtime, "transforms"),
         "network": (runtime, "label"),
-        "clean-up": (pipeline, "postprocessing"),
+        "post-processing": (pipeline, "postprocessing"),
     }
     with ExitStack() as stack:
         for name, (owner, attribute) in parts.items():
@@ -187,9 +187,9 @@ def main() -> None:
     print(f"{torch.get_num_threads()} threads, {made_by['runtime']} in {made_by['precision']}")
     print(*(f"{name}: {cine.pixels.shape}" for name, cine in (studies | sizes).items()), sep="\n")
     peer_seconds = throughput(studies | sizes, segmenters, arguments.rounds)
-    shares = {model: stages(usual, segmenter) for model, segmenter in segmenters.items()}
-    rows = ([model, *(f"{share:.0%}" for share in row.values())] for model, row in shares.items())
-    table("Share of each stage", ["", *shares[SHIPPED[0]]], rows)
+    fractions = {model: stages(usual, segmenter) for model, segmenter in segmenters.items()}
+    rows = ([model, *(f"{fraction:.0%}" for fraction in row.values())] for model, row in fractions.items())
+    table("CPU time by stage", ["", *fractions[SHIPPED[0]]], rows)
     live(usual, segmenters, peer_seconds)
     if not arguments.no_commands:
         commands(sizes, min(arguments.rounds, 3))

@@ -1,7 +1,7 @@
 """Checks what docs/training.md says of training, on ACDC.
 
 python benchmarks/training.py memory ACDC      # peak memory on ACDC, and on ten times ACDC
-python benchmarks/training.py loading ACDC     # the share of a step that loading and augmentation take
+python benchmarks/training.py loading ACDC     # the fraction of a step that loading and augmentation take
 python benchmarks/training.py fine-tune ACDC   # held-out Dice before and after fine-tuning on LV-only labels
 """
 

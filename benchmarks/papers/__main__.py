@@ -3,7 +3,7 @@
     python -m benchmarks.papers SEQUENCES WORK
 
 SEQUENCES holds labelled cines, such as ACDC with its 4D files. WORK receives a bundle for each network and seed,
-`tables.md` and the plots. After a kill, the same command carries on.
+`tables.md` and the plots. After a kill, the same command resumes.
 """
 
 import argparse

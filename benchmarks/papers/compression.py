@@ -14,7 +14,7 @@ SPAN, WINDOW_PIXELS = 5, 96
 
 
 class Kept(NamedTuple):
-    """Shares of variance that a reconstruction explains."""
+    """Fractions of variance that a reconstruction explains."""
 
     image: float
     motion: float
@@ -23,7 +23,7 @@ class Kept(NamedTuple):
 
 def heart_clip(case: Case) -> Tensor:
     """The whole snippets of a window about the heart on the middle slice, `(1, x, y, time)`, standardised."""
-    z = int(np.median(case.walled_slices()))
+    z = int(np.median(case.myocardial_slices()))
     centre = np.argwhere(case.annotations[0].labels[..., z]).mean(0)
     x, y = np.maximum(np.minimum(centre - WINDOW_PIXELS / 2, np.subtract(case.cine.pixels.shape[:2], WINDOW_PIXELS)), 0)
     window = case.cine.pixels[int(x) : int(x) + WINDOW_PIXELS, int(y) : int(y) + WINDOW_PIXELS, z]
@@ -38,12 +38,12 @@ def _motion(clip: Tensor) -> Tensor:
 
 def kept(clips: Iterable[Tensor], patch_size: int, components: int, motion_gain: float) -> Kept:
     """The mean over `clips`."""
-    ica, shares = FastICA([patch_size], components, SPAN, motion_gain), []
+    ica, fractions = FastICA([patch_size], components, SPAN, motion_gain), []
     for clip in clips:
         error = ica.inverse(ica(clip)) - clip
         lost = (
             error.square().mean() / clip.var(correction=0),
             _motion(error).square().sum() / _motion(clip).square().sum(),
         )
-        shares.append([1 - float(share) for share in lost])
-    return Kept(*np.mean(shares, axis=0).tolist())
+        fractions.append([1 - float(fraction) for fraction in lost])
+    return Kept(*np.mean(fractions, axis=0).tolist())

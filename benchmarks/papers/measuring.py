@@ -26,14 +26,14 @@ class Case(NamedTuple):
     cine: Cine
     annotations: list[Annotation]
 
-    def walled_slices(self) -> NDArray[np.intp]:
+    def myocardial_slices(self) -> NDArray[np.intp]:
         """The slices on which the expert drew myocardium in every labelled frame."""
         drawn = [(annotation.labels == Structure.MYOCARDIUM.value).any((0, 1)) for annotation in self.annotations]
         return np.flatnonzero(np.all(drawn, axis=0))
 
     def areas_mm2(self, labels: NDArray[np.uint8], structure: Structure) -> list:
-        """A structure's area on each walled slice of `labels` `(x, y, slice[, frame])`."""
-        pixels = np.count_nonzero(labels == structure.value, axis=(0, 1))[self.walled_slices()]
+        """A structure's area on each of those slices of `labels` `(x, y, slice[, frame])`."""
+        pixels = np.count_nonzero(labels == structure.value, axis=(0, 1))[self.myocardial_slices()]
         return np.round(pixels * np.prod(self.cine.spacing_mm[:2]), 1).tolist()
 
 
@@ -42,7 +42,9 @@ def read_cases(dataset_dir: str, patients: str) -> list[Case]:
     cines = ((item["truth"], read_cine(item["image"])) for item in find_labelled(dataset_dir, patients))
     cases = [Case(truth.patient, cine, truth.read(cine)) for truth, cine in cines if cine.pixels.shape[3] > 1]
     if not cases:
-        raise CineError(f"{dataset_dir}: the held-out patients have only stills. Give a folder with whole cines.")
+        raise CineError(
+            f"{dataset_dir}: the held-out patients have only single frames. Give a folder with whole cines."
+        )
     return cases
 
 

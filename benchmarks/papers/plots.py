@@ -24,7 +24,7 @@ def _save(figure: Figure, path: Path) -> None:
 
 def plot_areas(results: Results, case: Case, path: Path) -> None:
     """Myocardial area over the cycle, for each variant's first seed, with the expert's at the labelled frames."""
-    figure, slices = Figure((12, 6.5), layout="constrained"), case.walled_slices()
+    figure, slices = Figure((12, 6.5), layout="constrained"), case.myocardial_slices()
     colours = {name: f"C{index}" for index, name in enumerate(dict.fromkeys(sum(AREA_ROWS, ())))}
     places = {"Towards the base": 0, "Middle": len(slices) // 2, "Towards the apex": len(slices) - 1}
     frames = [annotation.frame for annotation in case.annotations]
@@ -49,9 +49,9 @@ def plot_compression(cases: list[Case], path: Path) -> None:
     for colour, (patch_size, counts) in enumerate(COMPONENTS.items()):
         ratios = np.divide(counts, patch_size**2 * SPAN)
         for gain, (line, words) in MOTION_GAINS.items():
-            shares = 100 * np.array([kept(clips, patch_size, count, gain) for count in counts])
-            for axes, share in zip(panels, shares.T, strict=True):
-                axes.semilogx(ratios, share, f"C{colour}o{line}", label=f"n = {patch_size}, {words}")
+            percentages = 100 * np.array([kept(clips, patch_size, count, gain) for count in counts])
+            for axes, percent in zip(panels, percentages.T, strict=True):
+                axes.semilogx(ratios, percent, f"C{colour}o{line}", label=f"n = {patch_size}, {words}")
     ticks = (80, 40, 20, 10, 4, 2)
     for axes, title in zip(panels, ("Image", "Motion inside a snippet"), strict=True):
         axes.set(title=title, xlabel=f"Compression ratio d / (n² t), t = {SPAN}", ylabel="Variance kept, %")

@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
 
 
 def roughness_percent(curves: Iterable[list[float]]) -> float:
-    """The mean size of the second difference round each closed curve of areas, as a share of the mean area."""
+    """The mean size of the second difference around each closed curve of areas, in % of the mean area."""
     areas = [np.array(curve, dtype=float) for curve in curves]
     bends = sum(np.abs(np.roll(area, 1) - 2 * area + np.roll(area, -1)).mean() for area in areas)
     total = sum(area.mean() for area in areas)

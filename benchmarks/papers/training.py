@@ -39,7 +39,7 @@ def shared_clips(transform: Callable, clip_frames: int, centred: bool = False, *
 
 
 def train(variant: Variant, seed: int, plan: Plan, bundle: Path, cache: Path) -> None:
-    """Leaves a finished bundle in `bundle`, carrying on from whatever is there."""
+    """Leaves a finished bundle in `bundle`, resuming from whatever is there."""
     if (bundle / WEIGHTS).exists() and not (bundle / CHECKPOINT).exists():
         return
     settings = {

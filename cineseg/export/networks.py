@@ -18,13 +18,15 @@ from data_prep.cine import CineError
 OPSET = 17
 FREE_AXES = {0: "batch", 2: "x", 3: "y", 4: "time"}
 # As batch, x and y in units of the network's size multiple, and time. Eleven frames leave a snippet unfilled.
-TRACED_SHAPE, CHECKED_SHAPES = (2, 2, 3, 7), ((1, 4, 2, 1), (3, 3, 4, 11))
+TRACED_SHAPE = (2, 2, 3, 7)
+CHECKED_SHAPES = ((1, 4, 2, 1), (3, 3, 4, 11))
 # As a fraction of the largest logit. Rounding gives about 1e-6, and a frozen axis about 1.
 TOLERANCE = 1e-3
 
 
 def _noise(network: nn.Module, shape: tuple[int, int, int, int]) -> Tensor:
-    (batch, x, y, time), unit = shape, size_multiple(network)
+    batch, x, y, time = shape
+    unit = size_multiple(network)
     return torch.randn(batch, 1, x * unit, y * unit, time, generator=torch.Generator().manual_seed(0))
 
 
@@ -47,7 +49,8 @@ def write_torchscript(network: nn.Module, path: Path, metadata: dict[str, Any]) 
 
 def write_onnx(network: nn.Module, path: Path) -> None:
     onnxruntime = import_onnxruntime()
-    image, axes = _noise(network, TRACED_SHAPE), {"image": FREE_AXES, "pred": FREE_AXES}
+    image = _noise(network, TRACED_SHAPE)
+    axes = {"image": FREE_AXES, "pred": FREE_AXES}
     # The tracer warns of every size check; `_check` shows whether a size was frozen.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         model = convert_to_onnx(network, [image], ["image"], ["pred"], OPSET, axes, dynamo=False)

@@ -58,11 +58,11 @@ def test_training_and_inference_define_the_same_model(bundle):
 
 def test_a_volume_stays_3d_when_run_as_monai_label_runs_it(bundle, cine_file, segmenters, tmp_path):
     cine, pipeline = cineseg.read_cine(cine_file), segmenters(bundle.name).pipeline
-    still = replace(cine, pixels=cine.pixels[..., :1])
-    write_cine(still, tmp_path / "still.nii")
-    item = pipeline.preprocessing({"image": str(tmp_path / "still.nii")})
+    single_frame = replace(cine, pixels=cine.pixels[..., :1])
+    write_cine(single_frame, tmp_path / "single_frame.nii")
+    item = pipeline.preprocessing({"image": str(tmp_path / "single_frame.nii")})
     item = pipeline.postprocessing(item | {"pred": pipeline.inferer(item["image"][None], pipeline.network)[0]})
-    assert item["pred"][0].tolist() == pipeline(still).labels[..., 0].tolist()
+    assert item["pred"][0].tolist() == pipeline(single_frame).labels[..., 0].tolist()
 
 
 def test_the_bundle_root_is_never_guessed(bundle, tmp_path, monkeypatch):

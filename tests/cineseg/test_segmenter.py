@@ -36,7 +36,7 @@ def segmenter(request, segmenters):
         {"scale": 1.35, "rotation_deg": 140},
         {"shape": (420, 300, 4, 2), "spacing_mm": (0.6, 0.9, 18)},
     ],
-    ids=["off-centre", "off-centre still", "one long slice", "large", "fine pixels"],
+    ids=["off-centre", "off-centre single frame", "one long slice", "large", "fine pixels"],
 )
 def test_the_heart_is_found_and_returns_to_the_native_grid(segmenter, changes):
     phantom = make_phantom(seed=11, **SMALL | changes)

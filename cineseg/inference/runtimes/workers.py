@@ -1,9 +1,8 @@
-"""Threads that share out jobs."""
+"""Threads that do jobs side by side."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, TypeVar
 
 Job = TypeVar("Job")
@@ -21,27 +20,28 @@ class Workers:
         waiting = deque(enumerate(jobs))
         results: list[Any] = [None] * len(waiting)
 
-        def next_job() -> tuple[int, Job] | None:
-            with suppress(IndexError):
-                return waiting.popleft()
-            return None
-
-        def drain() -> None:
-            while job := next_job():
-                results[job[0]] = work(job[1])
+        def do_waiting_jobs() -> None:
+            while True:
+                try:
+                    position, job = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = work(job)
 
         idle_first = sorted(range(len(self._threads)), key=lambda index: not self._latest[index].done())
         try:
-            for future in [self._submit(index, drain) for index in idle_first[: len(results)]]:
+            futures = [self._submit(index, do_waiting_jobs) for index in idle_first[: len(results)]]
+            for future in futures:
                 future.result()
         finally:
             waiting.clear()  # after an error or Ctrl-C, no further job starts
         return results
 
     def on_each(self, work: Callable[[], Any]) -> None:
-        for future in [self._submit(index, work) for index in range(len(self._threads))]:
+        futures = [self._submit(index, work) for index in range(len(self._threads))]
+        for future in futures:
             future.result()
 
     def _submit(self, index: int, work: Callable[[], None]) -> Future[None]:
-        self._latest[index] = future = self._threads[index].submit(work)
-        return future
+        self._latest[index] = self._threads[index].submit(work)
+        return self._latest[index]

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 import cineseg
-from cineseg.inference.runtimes.graph_cache import KEPT, cached_folder, graph_key
+from cineseg.inference.runtimes.graph_cache import MAX_GRAPHS, cached_folder, graph_key
 from custom_networks import MSUNet
 from data_prep.phantom import make_phantom
 
@@ -32,11 +32,21 @@ def test_the_key_follows_code_beside_the_network(tmp_path, monkeypatch):
     assert graph_key(module.Own()) not in (before, None)
 
 
+def test_the_key_follows_code_anywhere_in_the_networks_package(tmp_path, monkeypatch):
+    (tmp_path / "own_networks/maths").mkdir(parents=True)
+    (tmp_path / "own_networks/net.py").write_text("import torch\nclass Own(torch.nn.Module): pass\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    network = importlib.import_module("own_networks.net").Own()
+    before = graph_key(network)
+    (tmp_path / "own_networks/maths/gain.py").write_text("GAIN = 2\n")
+    assert graph_key(network) not in (before, None)
+
+
 def test_the_cache_stays_small(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    for index in range(2 * KEPT):
+    for index in range(2 * MAX_GRAPHS):
         assert (cached_folder(str(index), lambda folder: (folder / "graph").touch()) / "graph").exists()
-    assert len(list((tmp_path / "cineseg").iterdir())) == KEPT
+    assert len(list((tmp_path / "cineseg").iterdir())) == MAX_GRAPHS
 
 
 def test_a_fresh_a_filled_and_a_damaged_cache_give_the_same_labels(tmp_path, monkeypatch):
