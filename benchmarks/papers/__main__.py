@@ -3,7 +3,7 @@
     python -m benchmarks.papers SEQUENCES WORK
 
 SEQUENCES holds labelled cines, such as ACDC with its 4D files. WORK receives a bundle for each network and seed,
-`tables.md` and the plots. After a kill, the same command carries on.
+`tables.md` and the plots. After a kill, the same command resumes.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from benchmarks.papers.runs import complete
 from benchmarks.papers.tables import all_tables
 from benchmarks.papers.training import Plan
 from benchmarks.papers.variants import VARIANTS
-from cineseg.workflow.settings import root_cause
+from cineseg.workflow.errors import root_cause
 from data_prep.cine import CineError
 
 

@@ -87,9 +87,10 @@ def test_a_bundle_trained_with_an_overlay_segments_as_it_was_trained(name, acdc_
     assert pipeline(cineseg.read_cine(small_cine)).labels.shape == (64, 64, 2, 3)
     # The fast path was converted with another batch, length and size than these.
     clips, runtime = np.random.default_rng(0).random((1, 11, 64, 96), np.float32), pipeline.inferer.bound
-    (fast,) = runtime.map(lambda _: runtime.label(clips, range(11), (64, 96)), [0])
+    context = np.random.default_rng(1).random((1, 11, 3, 64, 96), np.float32)
+    (fast,) = runtime.map(lambda _: runtime.predict(clips, range(11), (64, 96), context).labels(), [0])
     with torch.no_grad():
-        plain = network(**runtime.arguments(clips, range(11)))[0].argmax(0).permute(2, 0, 1).numpy()
+        plain = network(**runtime.arguments(clips, range(11), context))[0].argmax(0).permute(2, 0, 1).numpy()
     assert len(np.unique(plain)) > 1
     assert np.mean(fast == plain) > 0.999
 

@@ -36,7 +36,7 @@ def segmenter(request, segmenters):
         {"scale": 1.35, "rotation_deg": 140},
         {"shape": (420, 300, 4, 2), "spacing_mm": (0.6, 0.9, 18)},
     ],
-    ids=["off-centre", "off-centre still", "one long slice", "large", "fine pixels"],
+    ids=["off-centre", "off-centre single frame", "one long slice", "large", "fine pixels"],
 )
 def test_the_heart_is_found_and_returns_to_the_native_grid(segmenter, changes):
     phantom = make_phantom(seed=11, **SMALL | changes)
@@ -171,3 +171,18 @@ def test_the_labels_do_not_depend_on_where_the_cine_starts(model, segmenters):
     labels = segmenters(model).segment(cine).labels
     assert labels.any()
     np.testing.assert_array_equal(segmenters(model).segment(later).labels, np.roll(labels, 7, axis=3))
+
+
+@pytest.mark.parametrize("change", [np.s_[::-1], np.s_[:, ::-1, ::-1], "transposed", "blank end slices"])
+def test_the_order_of_the_voxels_and_blank_end_slices_do_not_matter(segmenter, change):
+    cine = make_phantom(seed=4, shape=(128, 140, 5, 2), spacing_mm=(1.8, 1.8, 18), beats=0.7).cine
+
+    def changed(voxels):
+        if change == "transposed":
+            return voxels.swapaxes(0, 1)
+        return np.pad(voxels, ((0, 0), (0, 0), (1, 2), (0, 0))) if change == "blank end slices" else voxels[change]
+
+    plain, other = segmenter.segment(cine), segmenter.segment(replace(cine, pixels=changed(cine.pixels)))
+    assert plain.labels.any()
+    np.testing.assert_array_equal(other.labels, changed(plain.labels))
+    assert cineseg.measure(other).lv.ef_percent == pytest.approx(cineseg.measure(plain).lv.ef_percent, abs=0.01)

@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cineseg.inference.process import import_openvino, limit_torch_threads_after_fork
+from cineseg.inference.process import import_openvino, limit_torch_threads_after_fork, openvino_core
 from cineseg.inference.runtimes.graph_cache import cached_folder, graph_key
 from cineseg.inference.runtimes.nested import flatten, unflatten
 from cineseg.inference.runtimes.runtime import Prediction, Runtime
@@ -28,12 +28,6 @@ FIRST_CALL = threading.Lock()
 MAX_WORKERS = 6
 IMAGE_KEYS = ("image", "context")
 PRECISIONS = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
-
-
-@cache
-def _core() -> Any:
-    """Made on first use and never freed: in a forked child, that would wait for threads that only the parent has."""
-    return import_openvino().Core()
 
 
 def _graph_inputs(arguments: dict[str, Any]) -> tuple[list[Tensor], Any]:
@@ -85,7 +79,7 @@ class OpenVINORuntime(TorchRuntime):
         }
         self._this_worker = threading.local()
         self._pool = Workers(self.workers)
-        self.on_each_worker(partial(self._start_worker, _core(), self._converted_model(), options))
+        self.on_each_worker(partial(self._start_worker, openvino_core(), self._converted_model(), options))
         torch.set_num_threads(threads)  # the workers' setting would otherwise pass to threads made later
 
     def _converted_model(self) -> Any:
@@ -109,7 +103,7 @@ class OpenVINORuntime(TorchRuntime):
         if key := graph_key(graph, openvino.__version__, torch.__version__):
             # Without a usable cache, start-up is only slower.
             with suppress(OSError, RuntimeError):
-                return _core().read_model(cached_folder(key, save) / "graph.xml")
+                return openvino_core().read_model(cached_folder(key, save) / "graph.xml")
         return convert()
 
     def _start_worker(self, core: Any, model: Any, options: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from cineseg import measure
 from cineseg.inference.postprocess.cleanup import clean
 from cineseg.inference.postprocess.components import keep_heart
 from cineseg.workflow.postprocessing import CleanLabelsd
+from data_prep.end_slices import EndSlices
 from data_prep.phantom import make_phantom
 
 
@@ -24,35 +25,52 @@ def test_it_keeps_what_a_3d_labelling_keeps(seed):
     np.testing.assert_array_equal(labels, expected)
 
 
-@pytest.mark.parametrize("rv_above_base", [False, True])
-def test_the_rv_ends_with_the_lv_unless_told_otherwise(rv_above_base):
+def cleaned(labels):
+    """Labels `(frame, slice, y, x)` through the transform, as from a network without a presence head."""
+    return CleanLabelsd("pred")({"pred": torch.from_numpy(labels.T)[None]})
+
+
+def test_no_rule_erases_the_rv_above_the_lv():
     labels = make_phantom(shape=(96, 96, 6, 1), spacing_mm=(1.5, 1.5, 10)).labels.T.copy()
     labels[0, :] = labels[0, 3]
     labels[0, 5][labels[0, 5] > 1] = 0
-    rv, before = np.count_nonzero(labels[0, 5]), np.count_nonzero(labels)
-    removed = clean(labels, rv_above_base)
-    assert np.count_nonzero(labels[0, 5]) == rv * rv_above_base
-    assert removed == pytest.approx([0 if rv_above_base else rv / before])
+    before = labels.copy()
+    cleaned(labels)
+    np.testing.assert_array_equal(labels, before)
 
 
-def test_a_large_removal_is_flagged_with_its_frame():
-    labels = torch.zeros(1, 40, 40, 2, 3, dtype=torch.uint8)
-    labels[0, 2:14, 2:14] = 3
-    assert CleanLabelsd("pred")({"pred": labels})["flags"] == []
-    labels[0, 20:36, 20:36, :, 1] = 1
-    (flag,) = CleanLabelsd("pred")({"pred": labels})["flags"]
-    assert (flag.severity, flag.frame) == ("warning", 1)
+def test_what_was_removed_and_added_is_counted_by_structure_slice_and_frame():
+    labels = np.zeros((40, 2, 40, 40), np.uint8)
+    labels[..., 2:14, 2:14] = 2
+    labels[35, 1, 20:36, 20:36] = 1
+    labels[2, 0, 5:7, 5:8] = 0
+    removed, added = clean(labels)[:, 1:]
+    assert [(*where, removed[*where]) for where in np.argwhere(removed)] == [(0, 1, 35, 256)]
+    assert [(*where, added[*where]) for where in np.argwhere(added)] == [(1, 0, 2, 6)]
     assert not (labels == 1).any()
 
 
+def test_a_contour_that_is_left_out_is_cleaned_and_kept():
+    contours = make_phantom(shape=(96, 96, 6, 1), spacing_mm=(1.5, 1.5, 10)).labels
+    fractions = np.ones((2, 6, 1))
+    fractions[:, 0] = 0.3
+    with_island = contours.copy()
+    with_island[2:5, 2:5, 0] = 3
+    found = EndSlices(fractions, with_island)
+    item = CleanLabelsd("pred")({"pred": torch.from_numpy(found.labels())[None], "end_slices": found})
+    assert not item["pred"][0, :, :, 0].any()
+    np.testing.assert_array_equal(item["end_slices"].contours, contours)
+    np.testing.assert_array_equal(item["end_slices"].fractions, fractions)
+
+
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_cavity_without_myocardium_goes_above_the_base_but_stays_in_the_middle_and_at_the_apex(order):
+def test_without_a_presence_head_an_open_ring_ends_the_lv_at_the_base_but_not_in_the_middle(order):
     distance = np.hypot(*np.ogrid[-20:20, -20:20])
     radii = [(14, 16), (14, 14), (14, 18), (14, 18), (13, 13), (12, 16), (5, 9), (0, 6)]
     stack = np.stack([np.select([distance < inner, distance < outer], [3, 2]) for inner, outer in radii])
-    stack[0, :, 28:][stack[0, :, 28:] == 2] = 0
+    stack[0, :, 20:][stack[0, :, 20:] == 2] = 0
     labels = stack[None, ::order].astype(np.uint8)
-    clean(labels)
+    cleaned(labels)
     stack[:2] = 0
     np.testing.assert_array_equal(labels[0], stack[::order])
 
@@ -72,16 +90,6 @@ def test_a_missed_slice_is_left_for_the_measures_to_flag(missed):
     phantom = make_phantom(shape=(96, 96, 11, 1), spacing_mm=(1.5, 1.5, 10))
     phantom.labels[:, :, missed] = 0
     cavity = phantom.labels == 3
-    clean(phantom.labels.T)
+    cleaned(phantom.labels.T)
     np.testing.assert_array_equal(phantom.labels == 3, cavity)
     assert "gap" in {flag.code for flag in measure(phantom).flags}
-
-
-def test_an_image_that_drops_out_for_one_frame_is_bridged_but_a_whole_frame_is_not():
-    truth = make_phantom(shape=(96, 96, 6, 20), spacing_mm=(1.5, 1.5, 10)).labels.T
-    labels = truth.copy()
-    labels[19, 3] = labels[5] = 0
-    clean(labels)
-    np.testing.assert_array_equal(labels[19, 3], labels[0, 3])
-    assert (labels[19, 3] == truth[19, 3]).mean() > 0.99
-    assert not labels[5].any()
