@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from cineseg.inference.runtimes.precision import autocast, fast_dtype
 from cineseg.inference.runtimes.torch_runtime import has_presence_head, reads_context
-from cineseg.workflow.bundle_files import load_weights
 from cineseg.workflow.training.loss import presence_targets
 from cineseg.workflow.weights import load_weights
 

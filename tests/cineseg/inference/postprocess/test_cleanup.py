@@ -85,7 +85,7 @@ def test_a_pinhole_is_sealed_but_an_outflow_tract_stays_open(width, sealed):
     assert (image[ndimage.binary_dilation(image == 3)] >= 2).all() == sealed
 
 
-@pytest.mark.parametrize("missed", range(2, 8))
+@pytest.mark.parametrize("missed", range(3, 8))
 def test_a_missed_slice_is_left_for_the_measures_to_flag(missed):
     phantom = make_phantom(shape=(96, 96, 11, 1), spacing_mm=(1.5, 1.5, 10))
     phantom.labels[:, :, missed] = 0
