@@ -1,3 +1,4 @@
+import ast
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,18 @@ import pytest
 from data_prep.flags import REGISTRY, Flag, make_flag
 
 ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def calls():
+    """Every call in the product's source, with its file and the name that it calls."""
+    files = [file for package in ("cineseg", "custom_networks", "data_prep") for file in (ROOT / package).rglob("*.py")]
+    return [
+        (file.relative_to(ROOT).as_posix(), ast.unparse(node.func).rpartition(".")[2], node)
+        for file in files
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Call)
+    ]
 
 
 def test_a_message_says_what_was_found_what_it_affects_and_what_to_do():
@@ -35,3 +48,12 @@ def test_the_table_in_the_docs_is_the_registry():
         (f"`{code}`", " or ".join(entry.severities), entry.effect, entry.advice) for code, entry in REGISTRY.items()
     ]
     assert sorted(documented) == sorted(registered)
+
+
+def test_the_codes_that_are_raised_are_those_that_are_registered(calls):
+    raised = {ast.literal_eval(node.args[0]) for _, name, node in calls if name == "make_flag"}
+    assert raised == set(REGISTRY)
+
+
+def test_no_flag_is_made_outside_the_registry(calls):
+    assert {file for file, name, _ in calls if name == "Flag"} == {"data_prep/flags.py"}
