@@ -14,7 +14,8 @@ import nibabel as nib
 import numpy as np
 
 from cineseg.label.folder import read_json, write_json
-from data_prep.cine import Cine, CineError, Flag
+from data_prep.cine import Cine, CineError
+from data_prep.flags import Flag
 from data_prep.readers import read_cine
 from data_prep.readers.image_files import is_image_file
 from data_prep.readers.limits import decoding
@@ -34,7 +35,7 @@ def load_converted(folder: Path) -> Cine:
         pixels = np.asarray(nib.Nifti1Image.from_filename(folder / PIXELS).dataobj)
     stored = read_json(folder / FACTS)
     facts: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
-    facts |= {"affine": np.array(stored["affine"]), "flags": tuple(Flag(**flag) for flag in stored["flags"])}
+    facts |= {"affine": np.array(stored["affine"]), "flags": tuple(Flag.from_dict(flag) for flag in stored["flags"])}
     return Cine(pixels, **facts)
 
 

@@ -64,7 +64,8 @@ def _gap_flags(stack: Stack) -> Iterator[Flag]:
     if has_uneven_gaps(stack):
         gaps_mm = np.diff(stack.depths_mm)
         found = f"The slices lie {gaps_mm.min():.1f} to {gaps_mm.max():.1f} mm apart, {gaps_mm.mean():.1f} on average."
-        yield make_flag("uneven_gaps", found, slice=int(np.abs(gaps_mm - gaps_mm.mean()).argmax()))
+        index = int(np.abs(gaps_mm - gaps_mm.mean()).argmax())
+        yield make_flag("uneven_gaps", f"{found} The gap after slice {index} differs most.", slice=index)
 
 
 def _repeat_flags(stack: Stack) -> Iterator[Flag]:
@@ -73,7 +74,7 @@ def _repeat_flags(stack: Stack) -> Iterator[Flag]:
         taken = stack.scans[index]
         which = "later scan" if taken.order > replaced.order else "earlier scan, the only one with all phases,"
         found = (
-            f"The slice at {stack.depths_mm[index]:.1f} mm was scanned twice. "
+            f"Slice {index}, at {stack.depths_mm[index]:.1f} mm, was scanned twice. "
             f"The {which} was taken (series {taken.series})."
         )
         yield make_flag("slice_repeated", found, slice=index)
@@ -85,11 +86,12 @@ def _shift_flags(stack: Stack) -> Iterator[Flag]:
     shifts_mm = [np.linalg.norm((scan.position_mm - first.position_mm) @ in_plane) for scan in stack.scans]
     pixel_size_mm = first.header.number("PixelSpacing") or 1
     if max(shifts_mm) > pixel_size_mm:
+        index = int(np.argmax(shifts_mm))
         found = (
-            f"The slices are shifted sideways against each other by up to {max(shifts_mm):.1f} mm, "
+            f"The slices are shifted sideways against each other by up to {max(shifts_mm):.1f} mm (slice {index}), "
             "but NIfTI and NRRD files show them in line."
         )
-        yield make_flag("slices_shifted", found, severity="warning", slice=int(np.argmax(shifts_mm)))
+        yield make_flag("slices_shifted", found, severity="warning", slice=index)
 
 
 def _timing_flags(stack: Stack) -> Iterator[Flag]:
