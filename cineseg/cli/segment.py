@@ -94,11 +94,13 @@ def segment_cohort(
     from cineseg.studies.pipeline import run_studies
     from cineseg.studies.ranks import Ranks
     from cineseg.studies.table import write_cohort
+    from cineseg.workflow.result_folders import check_free_for_segment
 
     out = options.out
     tally: Counter[str] = Counter()
     with Ranks() as ranks:
         with as_usage_error():
+            check_free_for_segment(out)
             studies, ids = ranks.once(lambda: _find_studies(inputs, out, ids_file))
         out.mkdir(parents=True, exist_ok=True)
         share, alone = slice(ranks.rank, None, ranks.count), len(studies) == 1

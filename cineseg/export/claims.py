@@ -12,7 +12,7 @@ from typing import Any
 from cineseg.export.configs import read_json
 from cineseg.models import SHIPPED, find_bundle
 from cineseg.workflow.bundle_files import ABOUT_THE_WEIGHTS, INFERENCE_CONFIG, METADATA, WEIGHTS
-from cineseg.workflow.savers import OUTCOMES
+from cineseg.workflow.result_folders import OUTCOMES
 from data_prep.cine import CineError
 
 NOT_STATED = "Not stated"

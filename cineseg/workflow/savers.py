@@ -16,15 +16,13 @@ from ignite.engine import Engine, Events
 from cineseg.measures import measure, write_measures
 from cineseg.terminal import printable
 from cineseg.workflow.evaluation import CineEvaluator, to_segmentation
+from cineseg.workflow.result_folders import OUTCOMES, check_free_for_bundle_run
 from data_prep.cine import CineError, Segmentation
 from data_prep.readers import read_cine
 from data_prep.writers import whole_or_nothing, write_segmentation
 
-OUTCOMES = "bundle_run.json"
 SEGMENTATION = "segmentation.nii.gz"
 MEASURES = "measures.json"
-# The file by which a study folder of `cineseg segment` is known.
-STUDY_STATE = "study.json"
 COMMAND = "monai.bundle run"
 logger = logging.getLogger(__name__)
 
@@ -57,12 +55,8 @@ class SegmentationSaver(OutcomeSaver):
 
     def attach(self, engine: Engine) -> None:
         super().attach(engine)
-        engine.add_event_handler(Events.STARTED, self._check_output_dir)
+        engine.add_event_handler(Events.STARTED, lambda: check_free_for_bundle_run(self.output_dir))
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._save_study)
-
-    def _check_output_dir(self) -> None:
-        if (self.output_dir / STUDY_STATE).exists() or any(self.output_dir.glob(f"*/{STUDY_STATE}")):
-            raise CineError(f"{self.output_dir}: holds results of `cineseg segment`. Choose another --output_dir.")
 
     def _save_study(self, engine: Any) -> None:
         outcome = engine.outcomes[-1]

@@ -97,8 +97,8 @@ def test_it_never_shares_a_folder_with_cineseg_segment(cine_file, tmp_path):
 
     assert evaluate("inference.json", cine_file, tmp_path / "run") is None
     before = contents(tmp_path / "run")
-    assert main([*segment, str(tmp_path / "run")]) != 0
-    assert before.items() <= contents(tmp_path / "run").items()
+    assert main([*segment, str(tmp_path / "run")]) == 2
+    assert contents(tmp_path / "run") == before
 
 
 @pytest.mark.parametrize("damaged", ["patient001_4d.nii.gz", "patient001_frame03_gt.nii.gz"])
