@@ -1,6 +1,6 @@
 """Gives earlier weights the parts that a bundle's network has gained, untrained, so that training can start from them.
 
-    python recipe/add_new_parts.py BUNDLE EARLIER.pt OUT.pt
+python recipe/add_new_parts.py BUNDLE EARLIER.pt OUT.pt
 """
 
 import argparse

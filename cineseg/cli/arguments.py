@@ -85,12 +85,24 @@ def spacing_mm(arguments: argparse.Namespace) -> tuple[float, float, float] | No
     return x, y, slice_distance
 
 
-def add_trust_view(parser: argparse.ArgumentParser) -> None:
+def add_measuring(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trust-view",
         action="store_true",
         help="give figures even if the cine does not look gated or in short axis; each study remembers it",
     )
+    parser.add_argument(
+        "--whole-slices",
+        action=argparse.BooleanOptionalAction,
+        help="count each slice whole or not at all, as in the label file, and not an end slice by its fraction; "
+        "each study remembers it",
+    )
+
+
+def measuring(arguments: argparse.Namespace) -> dict[str, bool]:
+    """The options of `add_measuring` that were given."""
+    given = {"trust_view": arguments.trust_view or None, "whole_slices": arguments.whole_slices}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cineseg.cli.arguments import add_spacing, add_trust_view, existing_path, output_folder, spacing_mm
+from cineseg.cli.arguments import add_measuring, add_spacing, existing_path, measuring, output_folder, spacing_mm
 from cineseg.terminal import complain, printable
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def add_parser(subparsers: Any) -> None:
         help="measure a corrected segmentation, and update its report",
         description="Takes in a study's edited labels, and updates its segmentation, measures, report and exports, "
         "and the cohort's table. Every version of the labels stays in the study's history/ folder; measure a file "
-        "there to go back to it. A study remembers its --ed, --es, --height, --weight and --trust-view.",
+        "there to go back to it. A study remembers its options.",
     )
     parser.add_argument(
         "paths",
@@ -38,7 +38,7 @@ def add_parser(subparsers: Any) -> None:
     )
     for flag, (name, kind, metavar, text) in OPTIONS.items():
         parser.add_argument(flag, dest=name, type=kind, metavar=metavar, help=text)
-    add_trust_view(parser)
+    add_measuring(parser)
     parser.add_argument("--reset", action="store_true", help="forget the options that were given before")
     parser.add_argument("--image", type=existing_path, help="the images, if they have moved or cineseg never saw them")
     parser.add_argument(
@@ -115,8 +115,7 @@ def _jobs(
     if studies and (spacing or is_elsewhere):
         message = "A study is measured where it is and as it was read: drop --out and --spacing."
         raise argparse.ArgumentTypeError(message)
-    if arguments.trust_view:
-        options["trust_view"] = True
+    options |= measuring(arguments)
 
     jobs: list[tuple[str, Callable[[], Outcome]]] = [
         (folder.name, partial(remeasure, folder, labels, options, image=image, reset=arguments.reset))

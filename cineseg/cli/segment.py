@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from cineseg.cli.arguments import (
     add_inputs,
+    add_measuring,
     add_model,
     add_series,
     add_spacing,
-    add_trust_view,
     as_usage_error,
     existing_path,
+    measuring,
     output_folder,
     spacing_mm,
 )
@@ -37,7 +38,7 @@ def add_parser(subparsers: Any) -> None:
         help="segment and measure one study or many",
         description="Writes DIR/<study>/segmentation.nii.gz, measures.json and report.html, and DIR/measures.csv "
         "with a row a study. Run it again to resume: what is up to date is skipped, and corrections are kept. A study "
-        "remembers its --series, --spacing and --trust-view.",
+        "remembers its --series, --spacing, --trust-view and --whole-slices.",
     )
     add_inputs(parser)
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder for the results")
@@ -51,7 +52,7 @@ def add_parser(subparsers: Any) -> None:
     )
     add_series(parser)
     add_spacing(parser, "files that have lost them")
-    add_trust_view(parser)
+    add_measuring(parser)
     parser.add_argument(
         "--ids", type=existing_path, metavar="CSV", help="rename studies: rows of study name and new id"
     )
@@ -81,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     from cineseg.studies.job import Options
     from cineseg.studies.state import ReadOptions
 
-    options = Options(arguments.out, arguments.format, ReadOptions(arguments.series, spacing), arguments.trust_view)
+    options = Options(arguments.out, arguments.format, ReadOptions(arguments.series, spacing), measuring(arguments))
     return segment_cohort(arguments.inputs, options, load, arguments.ids)
 
 

@@ -51,6 +51,7 @@ def write_report(segmentation: Segmentation, measures: Measures, path: str | Pat
         cine=cine,
         measures=measures,
         player=player,
+        has_end_slices=segmentation.end_slices is not None,
         rows=figure_rows(measures),
         curves=curve_chart(measures),
         bulls_eyes=bulls_eyes(measures),

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cineseg.measures.sections import label_box
 from data_prep.cine import Segmentation
+from data_prep.end_slices import VENTRICLES, EndSlices, clear_ventricles
 
 MAX_CHARACTERS = 3_800_000  # leaves the page under 5 MB
 MAX_PIXELS = 12_000_000
@@ -19,12 +20,16 @@ MIN_VIEW_MM = 150.0
 VIEW_MARGIN = 1.25
 JPEG = (".jpg", "jpeg", (cv2.IMWRITE_JPEG_QUALITY, 88))
 PNG = (".png", "png", ())
+# The player knows both. A contour that counts by less than half is not in the labels, and is drawn dotted.
+GREY_PER_LABEL = 32
+LEFT_OUT = 4
 
 
 def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
     """What the page's player needs. A long cine loses resolution, then frames, but never those in `keep`."""
     box = _view(segmentation)
     pixels, labels = segmentation.cine.pixels[box], segmentation.labels[box]
+    drawn, fractions = _with_contours_left_out(segmentation, box)
     width, height, slices, frames = pixels.shape
     low, high = _window(pixels, labels)
     gain = 255 / (high - low) if high > low else 0.0
@@ -39,7 +44,7 @@ def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str
         for index in range(slices):
             grey = (pixels[::step, ::step, index].T[shown].astype(np.float32) - np.float32(low)) * np.float32(gain)
             images.append(_sheet(grey.clip(0, 255), columns, *JPEG))
-            masks.append(_sheet(labels[::step, ::step, index].T[shown] * 64, columns, *PNG))
+            masks.append(_sheet(drawn[::step, ::step, index].T[shown] * GREY_PER_LABEL, columns, *PNG))
         if sum(map(len, images + masks)) <= MAX_CHARACTERS:
             break
         budget //= 2
@@ -48,11 +53,23 @@ def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str
         "images": images,
         "labels": masks,
         "frames": shown,
+        "fractions": fractions[..., shown].round(2).tolist(),
         "columns": columns,
         "width": math.ceil(width / step),
         "height": math.ceil(height / step),
         "pixel_mm": [x_mm * step, y_mm * step],
     }
+
+
+def _with_contours_left_out(segmentation: Segmentation, box: tuple[slice, ...]) -> tuple[NDArray, NDArray]:
+    """The labels in the box, with `LEFT_OUT` added to those of such contours, and the fractions."""
+    labels, found = segmentation.labels[box], segmentation.end_slices
+    if found is None:
+        return labels, np.ones((len(VENTRICLES), *labels.shape[2:]))
+    end_slices = EndSlices(found.fractions, found.contours[box]).updated(labels)
+    contours = end_slices.contours
+    clear_ventricles(contours, end_slices.fractions == 0)
+    return contours + (contours != labels) * np.uint8(LEFT_OUT), end_slices.fractions
 
 
 def _window(pixels: NDArray, labels: NDArray) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 | Job | Modules |
 |---|---|
 | One study | `folder` owns it, and `change` is what can be done to it. `state` is its `study.json` |
-| Its parts | `images`, `history`, `edits`, `figures`, `outputs`, `written`, `failures` |
+| Its parts | `images`, `history`, `end_slices_file`, `edits`, `figures`, `outputs`, `written`, `failures` |
 | Which folder is whose | `catalogue`, with `recognition`, `listing` and `ids` |
 | Commands | `pipeline` runs a `job` for each study of `segment`, shared by `ranks`. `remeasure` is `measure` |
 | The cohort | `table` |

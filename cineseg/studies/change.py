@@ -80,6 +80,7 @@ class Change:
         if version is None:
             raise CineError(f"{self.folder}: has no labels. Run `cineseg segment` on {self.state.images.source}.")
         segmentation = figures.as_segmentation(self.state, version, self.labels, self.cine)
+        segmentation = history.with_end_slices(self.folder, self.state, segmentation)
         measures = figures.measure_study(self.state, segmentation)
         write_outputs(self.folder, self.state, segmentation, measures, new_formats)
         return measures

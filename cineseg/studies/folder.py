@@ -101,7 +101,10 @@ class StudyFolder:
         """The current labels; empty ones if there are none yet."""
         version = self.state.current_version
         labels = history.read(self.path, version, cine)
-        return figures.as_segmentation(self.state, version, labels, cine) if version else Segmentation(labels, cine)
+        if version is None:
+            return Segmentation(labels, cine)
+        segmentation = figures.as_segmentation(self.state, version, labels, cine)
+        return history.with_end_slices(self.path, self.state, segmentation)
 
     def measure(self, segmentation: Segmentation) -> Measures:
         """The measures of the current labels, as `Change.publish` writes them."""

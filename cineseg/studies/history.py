@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from cineseg.studies import end_slices_file
 from cineseg.studies.digests import file_digest, geometry_digest, pixels_digest
 from cineseg.studies.layout import HISTORY
 from cineseg.studies.state import State, Version
@@ -19,7 +20,12 @@ Labels = NDArray[np.uint8]
 
 def add_automatic(folder: Path, state: State, segmentation: Segmentation) -> Version:
     """Keeps a model's labels. It is for the caller to make them current, and to save the state."""
-    return _add(folder, state.automatic, _write(folder, segmentation, "automatic"))
+    version = _write(folder, segmentation, "automatic")
+    if segmentation.end_slices:
+        path = _end_slices_path(folder, version)
+        end_slices_file.write(segmentation, path)
+        version = replace(version, end_slices_digest=file_digest(path))
+    return _add(folder, state.automatic, version)
 
 
 def add_correction(
@@ -60,6 +66,20 @@ def read(folder: Path, version: Version | None, cine: Cine) -> Labels:
     return labels.astype(np.uint8, copy=False)
 
 
+def with_end_slices(folder: Path, state: State, segmentation: Segmentation) -> Segmentation:
+    """The current labels, with the end slices of the automatic labels that they are or rest on."""
+    automatic = state.current_automatic
+    if automatic is None or not automatic.end_slices_digest:
+        return segmentation
+    path = _end_slices_path(folder, automatic)
+    if not _has_digest(path, automatic.end_slices_digest):
+        raise CineError(f"{path}: is missing or was changed. Restore it, or segment the study into another --out.")
+    segmentation = end_slices_file.read_into(segmentation, path)
+    if segmentation.cleaned_pixels is not None:  # a person has since judged these frames
+        segmentation.cleaned_pixels[..., list(state.corrected_frames)] = 0
+    return segmentation
+
+
 def differing_frames(first: Labels, second: Labels) -> list[int]:
     return np.flatnonzero((first != second).any(axis=(0, 1, 2))).tolist()
 
@@ -86,11 +106,19 @@ def _add(folder: Path, versions: list[Version], new: Version) -> Version:
     for version in versions:
         if replace(version, file=new.file) == new and _is_intact(folder, version):
             (folder / HISTORY / new.file).unlink()
+            _end_slices_path(folder, new).unlink(missing_ok=True)
             return version
     versions.append(new)
     return new
 
 
 def _is_intact(folder: Path, version: Version) -> bool:
-    path = folder / HISTORY / version.file
-    return path.exists() and file_digest(path) == version.digest
+    return _has_digest(folder / HISTORY / version.file, version.digest)
+
+
+def _has_digest(path: Path, digest: str) -> bool:
+    return path.exists() and file_digest(path) == digest
+
+
+def _end_slices_path(folder: Path, version: Version) -> Path:
+    return end_slices_file.path_beside(folder / HISTORY / version.file)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from cineseg.measures import Measures
 from cineseg.studies.catalogue import Catalogue, NeedsIdError
@@ -27,12 +27,12 @@ class Segments(Protocol):
 
 @dataclass(frozen=True)
 class Options:
-    """`ids` holds the name of each study's folder by its key, if the user has given any."""
+    """`measuring` holds the `MeasureOptions` that the user has given, and `ids` each study's new name by its key."""
 
     out: Path
     formats: Collection[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
-    trust_view: bool = False
+    measuring: Mapping[str, Any] = field(default_factory=dict)
     ids: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -106,8 +106,10 @@ class Job:
         return self._cine
 
     def _is_up_to_date(self, folder: StudyFolder) -> bool:
-        is_newly_trusted = self.options.trust_view and not folder.state.measure_options.trust_view
-        return not is_newly_trusted and folder.is_up_to_date(self.options.formats)
+        remembered = folder.state.measure_options
+        return replace(remembered, **self.options.measuring) == remembered and folder.is_up_to_date(
+            self.options.formats
+        )
 
     def _publish(self, folder: StudyFolder) -> Outcome:
         measures, segmented = None, False
@@ -116,8 +118,7 @@ class Job:
                 if self._segmentation and not change.state.is_corrected:  # it may have been, during the segmenting
                     change.set_automatic(self._segmentation)
                     segmented = True
-                if self.options.trust_view:
-                    change.set_options(replace(change.state.measure_options, trust_view=True))
+                change.set_options(replace(change.state.measure_options, **self.options.measuring))
                 measures = change.publish(self.options.formats)
                 self._notes += change.notes
         forget_failure(folder.path)

@@ -66,6 +66,7 @@ class MeasureOptions:
     height_cm: float | None = None
     weight_kg: float | None = None
     trust_view: bool = False
+    whole_slices: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Version:
         previous: The labels that were current before a correction.
         changed_frames: The frames that this correction changed or approved.
         corrected_frames: The frames that a person has changed or approved, in this correction or before it.
+        end_slices_digest: Of the file beside a model's labels that says how far its end slices count, if there is one.
     """
 
     file: str
@@ -95,6 +97,7 @@ class Version:
     previous: str | None = None
     changed_frames: tuple[int, ...] = ()
     corrected_frames: tuple[int, ...] = ()
+    end_slices_digest: str = ""
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Version":

@@ -2,6 +2,8 @@ const $ = (id) => document.getElementById(id);
 const style = getComputedStyle(document.documentElement);
 // The epicardium encloses myocardium and cavity. Later contours are drawn over earlier ones.
 const CONTOURS = [["--rv", (label) => label === 1], ["--myocardium", (label) => label >= 2], ["--lv", (label) => label === 3]];
+const GREY_PER_LABEL = 32;
+const LEFT_OUT = 4; // added to the labels of a contour that counts by less than half
 const MAX_THUMBNAILS = 14;
 const PAGE_HEIGHT_PX = 950; // within the margins of both A4 and Letter
 const scratch = new OffscreenCanvas(cine.width, cine.height).getContext("2d", { willReadFrequently: true });
@@ -14,14 +16,15 @@ function load(source) {
 }
 
 // Marching squares. Weighting each pixel just above its four neighbours rounds the staircase but moves no pixel out.
-function outline(labels, inside) {
+function outline(labels, inside, dotted = false) {
   const { width, height } = cine;
-  const mask = (x, y) => x >= 0 && y >= 0 && x < width && y < height && inside(Math.round(labels[4 * (y * width + x)] / 64));
+  const mask = (x, y) => x >= 0 && y >= 0 && x < width && y < height && inside(Math.round(labels[4 * (y * width + x)] / GREY_PER_LABEL));
   const level = (x, y) => 0.6 * mask(x, y) + 0.1 * (mask(x - 1, y) + mask(x + 1, y) + mask(x, y - 1) + mask(x, y + 1)) - 0.5;
   const path = new Path2D();
   for (let y = -1; y < height; y++) {
     for (let x = -1; x < width; x++) {
       if ((mask(x, y) + mask(x + 1, y) + mask(x, y + 1) + mask(x + 1, y + 1)) % 4 === 0) continue;
+      if (dotted && ((x >> 1) + (y >> 1)) % 2) continue;
       const corners = [[x, y], [x + 1, y], [x + 1, y + 1], [x, y + 1]];
       let crossings = 0;
       corners.forEach(([ax, ay], side) => {
@@ -52,8 +55,14 @@ function paint(canvas, slice, at, linePx) {
   Object.assign(context, { lineWidth: linePx / (scale * xMm), lineCap: "round" });
   for (const [colour, inside] of CONTOURS) {
     context.strokeStyle = style.getPropertyValue(colour);
-    context.stroke(outline(labels, inside));
+    context.stroke(outline(labels, (label) => label < LEFT_OUT && inside(label)));
+    context.stroke(outline(labels, (label) => label > LEFT_OUT && inside(label - LEFT_OUT), true));
   }
+}
+
+function partlyCounted() {
+  const parts = [["LV", 1], ["RV", 0]].map(([name, ventricle]) => [name, cine.fractions[ventricle][state.slice][state.at]]);
+  return parts.map(([name, part]) => (part > 0 && part < 1 ? ` · ${name} counts ${Math.round(100 * part)}%` : "")).join("");
 }
 
 function show(slice = state.slice, at = state.at) {
@@ -61,7 +70,7 @@ function show(slice = state.slice, at = state.at) {
   $("frame").value = state.at = (at + cine.frames.length) % cine.frames.length;
   const frame = cine.frames[state.at];
   const phase = frame === cine.ed ? " (ED)" : frame === cine.es ? " (ES)" : "";
-  $("position").value = `slice ${state.slice}, frame ${frame}${phase}`;
+  $("position").value = `slice ${state.slice}, frame ${frame}${phase}${partlyCounted()}`;
   $("cursor")?.setAttribute("transform", `translate(${frame * $("curves").dataset.scale})`);
   paint($("view"), state.slice, state.at, 4);
 }
