@@ -1,21 +1,25 @@
 """Derives the thresholds of the quality flags, and checks the measures against experts' labels on real data.
 
-    python benchmarks/function.py limits DATA              # the values of cineseg/measures/limits.py
+    python benchmarks/function.py limits DATA              # the derived values of cineseg/measures/limits.py
     python benchmarks/function.py experts DATA             # ACDC's expert labels through `measure`
+    python benchmarks/function.py coverage DATA            # the same labels, whole and with a part cut off
     python benchmarks/function.py models DATA [--model M]  # real cines and non-cines through a network
+    python benchmarks/function.py doubt DATA [--model M] [--tuning]  # EF errors against ranges, warnings and the score
 
 DATA holds `acdc`, `acdc-cine-crops`, `sunnybrook` and `siemens-exam`.
 """
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pydicom
+from scipy.stats import spearmanr
 
 import cineseg
 from cineseg.measures import Measures, measure
@@ -23,9 +27,10 @@ from cineseg.measures.gating import rhythm_of
 from cineseg.measures.quality import inner_open_fraction, slice_shifts_mm, smaller_over_larger
 from cineseg.measures.sections import sections_of
 from cineseg.measures.view import view_of
-from data_prep.cine import Cine, Segmentation
+from data_prep.cine import Cine, Segmentation, Structure
 
 MARGIN = 1.1
+MATERIAL_LOSS = 0.1
 
 
 def patients(data: Path, *, validation: bool) -> list[Path]:
@@ -121,6 +126,68 @@ def report_experts(acdc: Path) -> None:
         print(f"  largest difference from counting: {max(counting_error_ml(*pair) for pair in results.items()):.1e} mL")
 
 
+def cut_stacks(whole: Segmentation) -> Iterator[tuple[str, str, Segmentation]]:
+    """A name, the part that a warning should name, and the stack. ACDC's slices run from base to apex."""
+    heart_x = np.flatnonzero(whole.labels.any(axis=(1, 2, 3)))
+    x_mm = whole.cine.spacing_mm[0]
+    cuts = [("whole", "", np.s_[:])]
+    cuts += [(f"{count} basal slices removed", "base", np.s_[:, :, count:]) for count in (1, 2)]
+    cuts += [(f"{count} apical slices removed", "apex", np.s_[:, :, :-count]) for count in (1, 2, 3)]
+    for mm in (10, 25):
+        cuts.append((f"{mm} mm cut off at low x", "side", np.s_[heart_x[0] + round(mm / x_mm) :]))
+        cuts.append((f"{mm} mm cut off at high x", "side", np.s_[: heart_x[-1] + 1 - round(mm / x_mm)]))
+    for name, part, kept in cuts:
+        yield name, part, Segmentation(whole.labels[kept], replace(whole.cine, pixels=whole.cine.pixels[kept]))
+
+
+def report_coverage(acdc: Path) -> None:
+    """A whole stack counts as warned if any part is named. A cut that withholds all figures counts as warned too."""
+    for group, validation in (("training", False), ("validation", True)):
+        rows = defaultdict(list)
+        for patient in patients(acdc, validation=validation):
+            whole = expert_segmentation(patient)
+            whole_ml = sections_of(whole).volume_ml[[Structure.LV, Structure.RV], 0]
+            for name, part, stack in cut_stacks(whole):
+                loss = 1 - sections_of(stack).volume_ml[[Structure.LV, Structure.RV], 0] / whole_ml
+                result = measure(stack)
+                warnings = [flag.message for flag in result.flags if flag.severity == "warning"]
+                warned = result.lv.ef_percent is None or any(f"cuts off the {part}" in text for text in warnings)
+                rows[name].append((warned, loss.max() > MATERIAL_LOSS))
+        for name, outcomes in rows.items():
+            is_warned, is_material = np.array(outcomes).T
+            print(
+                f"{group}, {name}: {is_warned.sum()} of {len(outcomes)} warned, and {is_warned[is_material].sum()} "
+                f"of the {is_material.sum()} that lose over {MATERIAL_LOSS:.0%} of either EDV"
+            )
+
+
+def report_doubt(acdc: Path, model: str, *, tuning: bool) -> None:
+    """On ED and ES pairs. Thresholds are chosen on the patients whose number ends in 1, never on validation ones."""
+    segmenter = cineseg.Segmenter(model)
+    rows, warnings = [], []
+    for patient in sorted(acdc.glob("training/patient*1")) if tuning else patients(acdc, validation=True):
+        expert = expert_segmentation(patient)
+        truth, result = measure(expert), measure(segmenter.segment(expert.cine))
+        errors, text = [], []
+        for name, found, true in (("LV", result.lv, truth.lv), ("RV", result.rv, truth.rv)):
+            percent = np.array([found.ef_percent, *(found.ef_range_percent or (None, None)), true.ef_percent], float)
+            errors.append(abs(percent[0] - percent[-1]))
+            text.append("{} EF {:.0f} ({:.0f} to {:.0f}), expert {:.0f}".format(name, *percent))
+        rows.append((result.doubt_score, *errors))
+        warnings.append(warnings_of(result))
+        print(f"{patient.name}: {'; '.join(text)}; doubt {result.doubt_score:.1f}; warnings {sorted(warnings[-1])}")
+
+    print(f"{sum(map(bool, warnings))} of {len(rows)} with a warning:", Counter(chain.from_iterable(warnings)))
+    scores, lv_errors, rv_errors = np.nan_to_num(np.array(rows, float), nan=100).T  # no EF is the worst error
+    resamples = np.random.default_rng(0).integers(len(rows), size=(500, len(rows)))
+    for name, error in (("LV", lv_errors), ("RV", rv_errors)):
+        low, high = np.nanpercentile([spearmanr(scores[at], error[at]).statistic for at in resamples], [2.5, 97.5])
+        print(
+            f"{name}: mean EF error {error.mean():.1f}; Spearman's rho with the score "
+            f"{spearmanr(scores, error).statistic:.2f} (95% bootstrap interval {low:.2f} to {high:.2f})"
+        )
+
+
 def contoured_frames(case: Path, cine: Cine) -> tuple[int, int]:
     """Sunnybrook's experts drew the epicardium at ED alone, and the endocardium at ED and ES."""
     frame_of = {int(file.stem): at % cine.pixels.shape[3] for at, (file, _) in enumerate(cine.sources)}
@@ -181,14 +248,19 @@ def report_model(data: Path, model: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=("limits", "experts", "models"))
+    parser.add_argument("task", choices=("limits", "experts", "coverage", "models", "doubt"))
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="tmem_unet")
+    parser.add_argument("--tuning", action="store_true", help="doubt: on the patients whose number ends in 1")
     args = parser.parse_args()
     if args.task == "limits":
         print("\n".join(f"{name} = {value}" for name, value in derive_limits(args.data / "acdc").items()))
     elif args.task == "experts":
         report_experts(args.data / "acdc")
+    elif args.task == "coverage":
+        report_coverage(args.data / "acdc")
+    elif args.task == "doubt":
+        report_doubt(args.data / "acdc", args.model, tuning=args.tuning)
     else:
         report_model(args.data, args.model)
 

@@ -32,24 +32,44 @@ class EndSlices:
         clear_ventricles(labels, self.fractions < MIN_LABELLED_FRACTION)
         return labels
 
+    def changed(self, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        """Where `labels` differ from `labels()`, as `(ventricle, slice, frame)`."""
+        own = self.labels()
+        changed = np.zeros(self.fractions.shape, bool)
+        for z, frame in np.argwhere((own != labels).any(axis=(0, 1))).tolist():
+            before, after = own[:, :, z, frame], labels[:, :, z, frame]
+            for ventricle in (RV, LV):
+                changed[ventricle, z, frame] = not np.array_equal(_only(ventricle, before), _only(ventricle, after))
+        return changed
+
     def updated(self, labels: NDArray[np.uint8]) -> "EndSlices":
         """After `labels` may have been changed. Where a ventricle was, someone has decided: it counts whole or not.
 
+        Whoever changes a ventricle's last slice has decided where it ends, so the slices beyond stop counting too.
         A contour that is not in `labels` is kept, so that a reader can still include it.
         """
+        changed = self.changed(labels)
+        if not changed.any():
+            return self
         contours, fractions = labels.copy(order="F"), self.fractions.copy()
-        for ventricle, z, frame in np.argwhere(self.fractions < 1).tolist():
+        for ventricle, z, frame in np.argwhere(changed).tolist():
+            fractions[ventricle, z, frame] = _only(ventricle, labels[:, :, z, frame]).any()
+
+        was_labelled = self.fractions >= MIN_LABELLED_FRACTION
+        was_labelled[RV] &= (self.contours == Structure.RV.value).any(axis=(0, 1))
+        was_labelled[LV] &= (self.contours >= Structure.MYOCARDIUM.value).any(axis=(0, 1))
+        for ventricle, z, frame in np.argwhere(fractions < MIN_LABELLED_FRACTION).tolist():
             image = contours[:, :, z, frame]
-            own, found = _only(ventricle, self.contours[:, :, z, frame]), _only(ventricle, labels[:, :, z, frame])
-            if found.any():
-                is_unchanged = fractions[ventricle, z, frame] >= MIN_LABELLED_FRACTION and np.array_equal(own, found)
-                if not is_unchanged:
-                    fractions[ventricle, z, frame] = 1
-            else:
-                if fractions[ventricle, z, frame] >= MIN_LABELLED_FRACTION:
-                    fractions[ventricle, z, frame] = 0
-                image += own * (image == Structure.BACKGROUND.value)
+            image += _only(ventricle, self.contours[:, :, z, frame]) * (image == Structure.BACKGROUND.value)
+            if _nearest_is_changed(z, changed[ventricle, :, frame], was_labelled[ventricle, :, frame]):
+                fractions[ventricle, z, frame] = 0
         return EndSlices(fractions, contours)
+
+
+def _nearest_is_changed(z: int, changed: NDArray[np.bool_], was_labelled: NDArray[np.bool_]) -> bool:
+    """Whether a changed slice is at least as near to slice `z` as any labelled one."""
+    distances = abs(np.arange(len(changed)) - z)
+    return bool(changed.any() and distances[changed].min() == distances[changed | was_labelled].min())
 
 
 def clear_ventricles(labels: NDArray[np.uint8], where: NDArray[np.bool_]) -> None:

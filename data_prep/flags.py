@@ -126,8 +126,8 @@ REGISTRY = {
     # Post-processing
     "much_cleaned": FlagType(
         WARNING,
-        effect="That frame's volumes may be too low.",
-        advice="Check its basal slices.",
+        effect="That ventricle's volumes and EF are in doubt.",
+        advice="Check that frame's contours.",
     ),
     # The view and the heartbeat
     "no_heart": FlagType(
@@ -241,10 +241,20 @@ REGISTRY = {
         effect="LV mass and wall thickness are in doubt.",
         advice="Check the spacing, and the contours at ED and ES.",
     ),
+    "doubtful_slice": FlagType(
+        NOTE_OR_WARNING,
+        effect="That ventricle's volumes and EF depend on where it ends.",
+        advice="Look at that slice, and decide whether it counts.",
+    ),
     "stack_ends_in_ventricle": FlagType(
-        NOTE,
-        effect="If the ventricle extends further, volumes and mass are too low.",
-        advice="Check that the stack covers base and apex.",
+        NOTE_OR_WARNING,
+        effect="If the ventricles extend further, volumes and mass are too low, and EF may be wrong.",
+        advice="Check that no slice is missing from the export.",
+    ),
+    "field_of_view_cut": FlagType(
+        WARNING,
+        effect="That ventricle's figures leave out what lies beyond the image.",
+        advice="Use the uncropped images if you have them.",
     ),
     "sparse_slices": FlagType(
         NOTE,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures.rings import RAY_ANGLES, RAY_DIRECTIONS, Ring
+from cineseg.measures.rings import RAY_ANGLES, RAY_DIRECTIONS, Ring, mean_thickness_mm
 from cineseg.measures.sections import Sections
 from cineseg.measures.view import apex_direction
 from data_prep.anatomy import SEPTUM_DIRECTION_RAS
@@ -28,11 +28,11 @@ class Placement:
     """How the heart lies in the stack.
 
     Attributes:
-        apex_last: Whether the slices run from base to apex.
+        level_of_slice: Each slice's third of the cavity, as an index of `LEVELS`. It holds for ED and ES alike.
         ray_angles_deg: Each ray's angle from the middle of the anterior wall, towards the septum.
     """
 
-    apex_last: bool
+    level_of_slice: NDArray[np.intp]
     ray_angles_deg: NDArray[np.float64]
 
 
@@ -74,26 +74,40 @@ def place_segments(
 
     # 1 if the rays run anticlockwise as seen from the apex, like the sectors; -1 if the image is mirrored.
     handedness = np.sign(np.cross(x_ras, y_ras) @ apex_ras)
-    return Placement(apex_last, SEPTUM_ANGLE_DEG + handedness * np.degrees(RAY_ANGLES - septum_angle))
+    level_of_slice = np.floor(depths * len(LEVELS)).astype(np.intp)
+    return Placement(level_of_slice, SEPTUM_ANGLE_DEG + handedness * np.degrees(RAY_ANGLES - septum_angle))
 
 
 def segment_thicknesses_mm(
-    sections: Sections, frame: int | None, rings: dict[int, Ring], placement: Placement
-) -> list[float | None]:
-    """In the order of `SEGMENT_NAMES`. Each frame is cut into its own thirds, since the base descends in systole."""
-    if frame is None:
-        return [None] * len(SEGMENT_NAMES)
-    level_of_slice = (_slice_depths(sections, frame, placement.apex_last) * len(LEVELS)).astype(int)
-
+    ed_rings: dict[int, Ring], es_rings: dict[int, Ring], placement: Placement
+) -> list[tuple[float | None, float | None]]:
+    """At ED and at ES, in the order of `SEGMENT_NAMES`."""
     thicknesses_mm = []
     for level, sectors in enumerate(LEVELS.values()):
-        level_rings = [ring for index, ring in rings.items() if level_of_slice[index] == level]
+        slices = np.flatnonzero(placement.level_of_slice == level).tolist()
+        at_ed, at_es = ({index: rings[index] for index in slices if index in rings} for rings in (ed_rings, es_rings))
         sector_width_deg = 360 / len(sectors)
         sector_of_ray = np.round(placement.ray_angles_deg / sector_width_deg) % len(sectors)
-        for sector in range(len(sectors)):
-            samples_mm = [ring.thickness_mm[sector_of_ray == sector] for ring in level_rings]
-            thicknesses_mm.append(float(np.mean(samples_mm)) if samples_mm else None)
+        thicknesses_mm += [_like_for_like_mm(at_ed, at_es, sector_of_ray == sector) for sector in range(len(sectors))]
     return thicknesses_mm
+
+
+def _like_for_like_mm(
+    ed_rings: dict[int, Ring], es_rings: dict[int, Ring], in_sector: NDArray[np.bool_]
+) -> tuple[float | None, float | None]:
+    """Over the slices and rays that have myocardium in both frames. If none has, only one frame gets a thickness."""
+    rays = {
+        index: in_sector & ed_rings[index].has_myocardium & es_rings[index].has_myocardium
+        for index in sorted(ed_rings.keys() & es_rings.keys())
+    }
+    ed_mm, es_mm = (mean_thickness_mm((rings[index], rays[index]) for index in rays) for rings in (ed_rings, es_rings))
+    if ed_mm is not None:
+        return ed_mm, es_mm
+    ed_mm, es_mm = (
+        mean_thickness_mm((ring, in_sector & ring.has_myocardium) for ring in rings.values())
+        for rings in (ed_rings, es_rings)
+    )
+    return (None, es_mm) if ed_mm is None else (ed_mm, None)
 
 
 def _septum_angle(rings: list[Ring]) -> float:

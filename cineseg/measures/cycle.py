@@ -6,7 +6,7 @@ import numpy as np
 
 from cineseg.measures.gating import coverage_flags, dyssynchrony_flags, rhythm_of, why_ungated
 from cineseg.measures.overrule import overruled
-from cineseg.measures.phases import MIN_EF_PERCENT, Phases, check_frames_have_lv, ef_percent, find_phases
+from cineseg.measures.phases import MIN_EF_PERCENT, Phases, can_be_phases, check_frames_have_lv, ef_percent, find_phases
 from cineseg.measures.sections import Sections
 from data_prep.anatomy import HEARTBEAT_MS
 from data_prep.cine import Cine, CineError, Structure
@@ -45,7 +45,8 @@ def find_cycle(sections: Sections, given: Phases, kept: Phases, *, trust_view: b
 
     # 1. Do the frames hold one gated heartbeat?
     rhythm = rhythm_of(sections)
-    if not (found := why_ungated(rhythm)):
+    is_ed_and_es = sections.frame_count == 2  # someone has picked them, and they show no rhythm to judge
+    if is_ed_and_es or not (found := why_ungated(rhythm)):
         flags += dyssynchrony_flags(rhythm)
     elif overrule:
         flags.append(overruled("ungated", found))
@@ -82,7 +83,7 @@ def find_cycle(sections: Sections, given: Phases, kept: Phases, *, trust_view: b
 def _choose_phases(sections: Sections, given: Phases, kept: Phases) -> tuple[Phases, list[Flag]]:
     """The frames, and flags on how they were chosen. They stay unknown if they may be among frames without an LV."""
     fixed = given.filled_from(kept)
-    kept_frames_fail = fixed != given and not _can_be_phases(sections, fixed)
+    kept_frames_fail = fixed != given and not can_be_phases(sections, Structure.LV, fixed)
     if kept_frames_fail:
         fixed = given
 
@@ -105,13 +106,6 @@ def _choose_phases(sections: Sections, given: Phases, kept: Phases) -> tuple[Pha
     elif sections.has_lv.all() and phases != without_kept:
         flags.append(make_flag("frames_kept", f"The corrected labels alone would give {without_kept}, not {phases}."))
     return phases, flags
-
-
-def _can_be_phases(sections: Sections, phases: Phases) -> bool:
-    """Whether each known frame exists and has an LV, and the LV shrinks from ED to ES."""
-    if not all(0 <= frame < sections.frame_count and sections.has_lv[frame] for frame in phases.known):
-        return False
-    return not phases.complete or ef_percent(sections, Structure.LV, phases) > 0
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from cineseg.measures.sections import Sections
 from data_prep.cine import Structure
 from data_prep.flags import Flag, make_flag
 
+USUAL_ES_IN_BEATS = 0.4  # after the R wave
+
 
 @dataclass(frozen=True)
 class Rhythm:
@@ -18,16 +20,22 @@ class Rhythm:
         beats: The number of heartbeats in the frames.
         synchrony: 1 if all slices beat together, near 0 if their phases are random.
         neighbour_synchrony: The same for each slice and the next; negative if they beat against each other.
+        trigger_synchrony: The same for the slices and a beat that starts in frame 0, as gating makes it.
     """
 
     beats: int = 1
     synchrony: float = 1.0
     neighbour_synchrony: float = 1.0
+    trigger_synchrony: float = 1.0
 
     @property
     def slices_in_step(self) -> bool:
-        """An aneurysm bulges while the base contracts, but only a lack of gating parts each slice from the next."""
-        return max(self.synchrony, self.neighbour_synchrony) >= limits.MIN_SYNCHRONY
+        """An aneurysm bulges while the base contracts, but only a lack of gating parts each slice from the next.
+
+        Slices of a weak heart may agree less. Chance seldom makes them agree with both neighbour and trigger.
+        """
+        agree = max(self.synchrony, self.neighbour_synchrony) >= limits.MIN_SYNCHRONY
+        return agree or min(self.trigger_synchrony, self.neighbour_synchrony) >= limits.MIN_TRIGGER_SYNCHRONY
 
 
 def rhythm_of(sections: Sections, min_presence: float = 0.9) -> Rhythm:
@@ -51,7 +59,10 @@ def rhythm_of(sections: Sections, min_presence: float = 0.9) -> Rhythm:
     # The mean cosine of the phase difference between neighbours, weighted by their amplitudes.
     pairs = waves[1:] * waves[:-1].conj()
     neighbour_synchrony = pairs.real.sum() / abs(pairs).sum() if pairs.any() else 1.0
-    return Rhythm(strongest + 1, float(synchrony), float(neighbour_synchrony))
+    # The part of their sum that is smallest at the usual time of ES.
+    triggered_wave = -np.exp(-2j * np.pi * USUAL_ES_IN_BEATS)
+    trigger_synchrony = (waves.sum() / triggered_wave).real / abs(waves).sum()
+    return Rhythm(strongest + 1, float(synchrony), float(neighbour_synchrony), float(trigger_synchrony))
 
 
 def why_ungated(rhythm: Rhythm) -> str | None:

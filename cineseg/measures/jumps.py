@@ -17,7 +17,7 @@ def jump_flags(sections: Sections, structure: Structure, min_frames: int = MIN_C
 
     A frame's volume may differ from the mean of its two neighbours by as much as the fastest ejection moves in one
     frame. More is a warning if it reverses in the next frame or comes from the inner slices. Otherwise it is a note,
-    because the valve passing through the basal slice makes such a step in experts' labels too.
+    because the valve passing through a slice that counts whole makes such a step in experts' labels too.
     """
     if sections.frame_count < min_frames:
         return []
@@ -29,7 +29,7 @@ def jump_flags(sections: Sections, structure: Structure, min_frames: int = MIN_C
     frames = 1 + np.flatnonzero(has_lv[:-2] & has_lv[1:-1] & has_lv[2:])
     if not frames.size:
         return []
-    disc_ml = sections.disc_ml[structure]
+    disc_ml = sections.discs.counted_ml[structure]
     before, now, after = disc_ml[:, frames - 1], disc_ml[:, frames], disc_ml[:, frames + 1]
     deviation_ml = now - (before + after) / 2  # (slice, judged frame)
 

@@ -1,7 +1,8 @@
 """Thresholds of the flags, from the expert labels of ACDC's 80 training patients.
 
-`python benchmarks/function.py limits DATA` derives them. Unless a comment says otherwise, warning thresholds are the
-training set's extremes plus 10%, and note thresholds are its 10th or 90th percentile.
+`python benchmarks/function.py limits DATA` derives them, except the last three groups, which are chosen by hand.
+Unless a comment says otherwise, warning thresholds are the training set's extremes plus 10%, and note thresholds are
+its 10th or 90th percentile.
 """
 
 # The view.
@@ -29,3 +30,23 @@ MAX_MYOCARDIUM_CHANGE = 0.318  # between ED and ES, as a fraction of the larger 
 # The stack.
 MAX_SLICE_GAP_NOTE_MM = 10.0
 MAX_SLICE_SHIFT_NOTE_MM = 7.9
+
+# Gating. Of stacks whose slices start at random phases, about 1 in 100 passes by this alone.
+MIN_TRIGGER_SYNCHRONY = 0.5  # with the trigger, and with the neighbouring slices
+
+# Coverage, chosen on the same labels, whole and cut. `python benchmarks/function.py coverage DATA` gives the errors.
+MIN_CUT_BASE_LV_WIDTH = 0.93  # the basal slice's area within the epicardium, over the largest
+MAX_CUT_BASE_RV_TAPER = 0.86  # the RV's area 20 mm nearer the apex, over that in the basal slice
+MAX_APEX_AREA_FRACTION = 0.55  # the apical slice's cavity area, over the largest
+MAX_IMAGE_EDGE_CONTACT = 0.6  # a ventricle's length along the image's edge, over its diameter
+
+# Doubt, which depends on the weights. `python benchmarks/function.py doubt DATA` shows what these act on.
+SURE_FRACTION_MARGIN = 0.2  # a slice whose fraction is within this of 0 or 1 is not doubtful
+MIN_LV_EF_RANGE_POINTS = 4.0  # a narrower range gets no flag; a wider one a warning if it spans a cut-off, else a note
+MAX_LV_EF_RANGE_POINTS = 10.0  # a wider range is always a warning
+LV_EF_CUTOFFS_PERCENT = (35.0, 40.0, 50.0)  # at which guidelines change the treatment
+MIN_RV_EF_RANGE_POINTS = 8.0
+MAX_RV_EF_RANGE_POINTS = 30.0
+MAX_CLEANED_FRACTION = 0.1  # of a ventricle's largest volume, at ED or ES
+RV_DOUBT_WEIGHT = 0.5  # readers differ about twice as much on RV EF as on LV EF
+DOUBT_POINTS_PER_WARNING = 5.0

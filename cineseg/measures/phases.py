@@ -54,23 +54,32 @@ def ef_percent(sections: Sections, structure: Structure, phases: Phases) -> floa
     return ejection_fraction_percent(edv_ml, esv_ml)
 
 
-def find_phases(
-    sections: Sections, structure: Structure, *, min_slices_to_trim: int = 6, min_ef_percent: float = MIN_EF_PERCENT
-) -> Phases:
-    """The frames in which a ventricle is largest and smallest.
-
-    Whether the basal slice counts can flip from frame to frame, and that outweighs the flat top of the volume curve.
-    So only the steady slices vote: those that hold the cavity in every frame. Of `min_slices_to_trim` or more, the
-    first and last are left out too, as the least certain. If the steady slices show no beat, the whole volume decides.
-    """
-    disc_ml = sections.disc_ml[structure]
-    steady_disc_ml = disc_ml[(disc_ml > 0).all(axis=1)]
-    if len(steady_disc_ml) >= min_slices_to_trim:
-        steady_disc_ml = steady_disc_ml[1:-1]
-    steady_ml = steady_disc_ml.sum(axis=0)
-
-    by_steady_slices = Phases(ed=int(steady_ml.argmax()), es=int(steady_ml.argmin()))
-    if ef_percent(sections, structure, by_steady_slices) >= min_ef_percent:
-        return by_steady_slices
-    volume_ml = sections.volume_ml[structure]
+def find_phases(sections: Sections, structure: Structure) -> Phases:
+    """The frames in which a ventricle is largest and smallest, whether or not whole slices are then reported."""
+    volume_ml = sections.fractional_discs.volume_ml[structure]
     return Phases(ed=int(volume_ml.argmax()), es=int(volume_ml.argmin()))
+
+
+def can_be_phases(sections: Sections, structure: Structure, phases: Phases) -> bool:
+    """Whether each known frame exists and shows the ventricle, and the ventricle shrinks from ED to ES."""
+    is_shown = sections.area_mm2[structure].any(axis=0)
+    if not all(0 <= frame < sections.frame_count and is_shown[frame] for frame in phases.known):
+        return False
+    return not phases.complete or ef_percent(sections, structure, phases) > 0
+
+
+def find_rv_phases(sections: Sections, lv_phases: Phases, given: Phases, kept: Phases) -> Phases:
+    """The RV's own ED and ES: as `given`, else as `kept` if they still fit, else its largest and smallest volume.
+
+    They are the LV's if the RV is missing from a frame, which may be its true ED or ES, or if it would beat against
+    the LV, which would pass a fault in its contours for an EF.
+    """
+    if not lv_phases.complete:
+        return lv_phases
+    fixed = given.filled_from(kept)
+    if not can_be_phases(sections, Structure.RV, fixed):
+        fixed = given
+    if not sections.area_mm2[Structure.RV].any(axis=0).all():
+        return fixed.filled_from(lv_phases)
+    own = fixed.filled_from(find_phases(sections, Structure.RV))
+    return own if can_be_phases(sections, Structure.LV, own) else lv_phases

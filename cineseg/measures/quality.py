@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cineseg.measures import limits
+from cineseg.measures.coverage import check_apex, check_base, check_sides
 from cineseg.measures.phases import Phases
 from cineseg.measures.sections import STRUCTURE_NAMES, Sections, inner_slices
 from cineseg.measures.volumetry import VentricleVolumes
@@ -13,25 +14,26 @@ from data_prep.cine import Structure
 from data_prep.flags import Flag, make_flag
 
 
-def quality_flags(sections: Sections, phases: Phases) -> Iterator[Flag]:
-    """Runs the checks that the input allows."""
+def quality_flags(sections: Sections, phases: Phases, rv_phases: Phases) -> Iterator[Flag]:
+    """Runs the checks that the input allows. `phases` are the LV's."""
+    fullest_frame = sections.largest_lv_frame if phases.ed is None else phases.ed
     yield from check_gaps(sections, phases)
     yield from check_myocardium_closed(sections, phases)
+    yield from check_sides(sections, fullest_frame)
     if not sections.is_stack:
         return
 
-    fullest_frame = sections.largest_lv_frame if phases.ed is None else phases.ed
-    yield from check_stack_ends(sections, fullest_frame)
+    yield from check_base(sections, phases)
+    yield from check_apex(sections, fullest_frame)
     if sections.cine.spacing_known:
         yield from check_slice_gaps(sections)
         yield from check_slice_shifts(sections, fullest_frame)
     if phases.ed is None or phases.es is None:
         return
 
-    ed_ml, es_ml = sections.volume_ml[:, phases.ed], sections.volume_ml[:, phases.es]
-    lv = VentricleVolumes(ed_ml[Structure.LV], es_ml[Structure.LV])
-    rv = VentricleVolumes(ed_ml[Structure.RV], es_ml[Structure.RV])
-    if rv.edv_ml and rv.esv_ml:
+    lv = VentricleVolumes(*sections.volume_ml[Structure.LV, phases.known])
+    rv = VentricleVolumes(*sections.volume_ml[Structure.RV, rv_phases.known])
+    if sections.area_mm2[Structure.RV].any(axis=0)[rv_phases.known].all():
         yield from check_stroke_volumes_agree(lv, rv)
     yield from check_myocardium_conserved(sections, phases.ed, phases.es)
     if sections.cine.spacing_known:
@@ -65,10 +67,11 @@ def check_myocardium_closed(
 
 
 def inner_open_fraction(sections: Sections) -> NDArray[np.float64]:
-    """`open_fraction`, but 0 in the first and last slice of a stack's cavity, where the outflow tract opens it."""
+    """`open_fraction`, but 0 in and beyond a stack's first and last sure slice, where the outflow tract opens it."""
     if not sections.is_stack:
         return sections.open_fraction
-    return np.where(inner_slices(sections.area_mm2[Structure.LV] > 0), sections.open_fraction, 0.0)
+    is_sure = sections.fractional_discs.fractions[Structure.LV] >= 1 - limits.SURE_FRACTION_MARGIN
+    return np.where(inner_slices(is_sure & (sections.area_mm2[Structure.LV] > 0)), sections.open_fraction, 0.0)
 
 
 def _image_to_show(is_faulty: NDArray[np.bool_], phases: Phases) -> tuple[int, int]:
@@ -84,16 +87,6 @@ def _count_if_several(is_faulty: NDArray[np.bool_]) -> str:
 
 
 # Checks of the stack.
-
-
-def check_stack_ends(sections: Sections, frame: int, max_area_fraction: float = 0.25) -> Iterator[Flag]:
-    """An end slice with no more than `max_area_fraction` of the largest cavity area is the tip of the apex."""
-    area_mm2 = sections.area_mm2[Structure.LV, :, frame]
-    for index in (0, sections.slice_count - 1):
-        area_fraction = area_mm2[index] / area_mm2.max()
-        if area_fraction > max_area_fraction:
-            found = f"The stack ends inside the LV: slice {index} has {area_fraction:.0%} of the largest cavity area"
-            yield make_flag("stack_ends_in_ventricle", f"{found} in frame {frame}.", slice=index, frame=frame)
 
 
 def check_slice_gaps(sections: Sections, max_gap_mm: float = limits.MAX_SLICE_GAP_NOTE_MM) -> Iterator[Flag]:

@@ -12,8 +12,41 @@ Curve = tuple[float | None, ...]
 
 
 @dataclass(frozen=True)
+class WholeSlices:
+    """By the label file's voxel count, in the ventricle's ED and ES frames."""
+
+    edv_ml: float | None = None
+    esv_ml: float | None = None
+    ef_percent: float | None = None
+
+
+@dataclass(frozen=True)
+class SliceVolume:
+    """The volume within one slice's contour, and the fraction of it that counts. EDV and ESV sum their products."""
+
+    slice: int
+    ed_volume_ml: float | None
+    ed_fraction: float | None
+    es_volume_ml: float | None
+    es_fraction: float | None
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """What post-processing removed from and added to one structure."""
+
+    ed_removed_ml: float | None = None
+    ed_added_ml: float | None = None
+    es_removed_ml: float | None = None
+    es_added_ml: float | None = None
+
+
+@dataclass(frozen=True)
 class Ventricle:
-    """A stack gives volumes and a single slice areas. Curves hold one value per frame, None where the LV is missing."""
+    """A stack gives volumes and a single slice areas. Curves hold one value per frame, None where the LV is missing.
+
+    `ef_range_percent` is the lowest and highest EF, with each doubtful end slice counted or not.
+    """
 
     edv_ml: float | None = None
     esv_ml: float | None = None
@@ -31,12 +64,19 @@ class Ventricle:
     area_change_percent: float | None = None
     volume_curve_ml: Curve | None = None
     area_curve_cm2: Curve | None = None
+    ed_frame: int | None = None
+    es_frame: int | None = None
+    ef_range_percent: tuple[float, float] | None = None
+    whole_slices: WholeSlices = WholeSlices()
+    cleaned: Cleaned = Cleaned()
+    slices: tuple[SliceVolume, ...] | None = None
 
 
 @dataclass(frozen=True)
 class LeftVentricle(Ventricle):
     mass_g: float | None = None
     mass_g_per_m2: float | None = None
+    myocardium_cleaned: Cleaned = Cleaned()
 
 
 @dataclass(frozen=True)
@@ -74,7 +114,7 @@ class Measures:
     """What `measures.json` holds. Frames count from 0.
 
     `given` holds the options that the user passed to `measure`, and `segmentation_flags` the codes of the flags that
-    came with the labels.
+    came with the labels. `ed_frame` and `es_frame` are the LV's. `doubt_score` is the sum of `doubt_parts`.
     """
 
     ed_frame: int | None = None
@@ -88,6 +128,8 @@ class Measures:
     height_cm: float | None = None
     weight_kg: float | None = None
     body_surface_area_m2: float | None = None
+    doubt_score: float | None = None
+    doubt_parts: dict[str, float] = field(default_factory=dict)
     flags: tuple[Flag, ...] = ()
     segmentation_flags: tuple[str, ...] = ()
     given: dict[str, float] = field(default_factory=dict)

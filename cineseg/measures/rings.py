@@ -1,7 +1,9 @@
 """The myocardium of one image as a ring in polar form: its contours, thickness and lengths."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import cv2
 import numpy as np
@@ -18,11 +20,15 @@ RAY_DIRECTIONS = np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
 
 @dataclass(frozen=True, eq=False)
 class Ring:
-    """One value for each ray from the LV cavity's centre: both contours' radii, and whether the RV lies behind."""
+    """One value for each ray from the LV cavity's centre: both contours' radii, and whether the RV lies behind.
+
+    Where the ring is open, `has_myocardium` is False, and the epicardium only bridges the opening.
+    """
 
     endocardium_mm: NDArray[np.float64]
     epicardium_mm: NDArray[np.float64]
     is_septal: NDArray[np.bool_]
+    has_myocardium: NDArray[np.bool_]
 
     @property
     def midwall_mm(self) -> NDArray[np.float64]:
@@ -34,6 +40,12 @@ class Ring:
         radius_mm, slope_mm = _smooth_contour(self.midwall_mm)
         slant_cosine = radius_mm / np.hypot(radius_mm, slope_mm)
         return (self.epicardium_mm - self.endocardium_mm) * slant_cosine
+
+
+def mean_thickness_mm(samples: Iterable[tuple[Ring, NDArray[np.bool_]]]) -> float | None:
+    """Over the chosen rays of each ring; None if there are none."""
+    thickness_mm = [value for ring, rays in samples for value in ring.thickness_mm[rays].tolist()]
+    return fmean(thickness_mm) if thickness_mm else None
 
 
 def perimeter_mm(contour_mm: NDArray[np.float64]) -> float:
@@ -48,7 +60,8 @@ def rings_of(
     """The rings by slice, for the slices whose myocardium closes around a cavity."""
     has_cavity = sections.area_mm2[Structure.LV, :, frame] >= min_cavity_mm2
     is_closed = sections.open_fraction[:, frame] <= max_open_fraction
-    return {index: _trace_ring(sections, index, frame) for index in np.flatnonzero(has_cavity & is_closed).tolist()}
+    rings = {index: _trace_ring(sections, index, frame) for index in np.flatnonzero(has_cavity & is_closed).tolist()}
+    return {index: ring for index, ring in rings.items() if ring.has_myocardium.any()}
 
 
 def _trace_ring(sections: Sections, index: int, frame: int, rv_reach_mm: float = 4.0) -> Ring:
@@ -68,11 +81,18 @@ def _trace_ring(sections: Sections, index: int, frame: int, rv_reach_mm: float =
 
     # Summing an interpolated mask along a ray gives the length inside it, to a fraction of a pixel.
     endocardium_mm = _interpolate(cavity, x, y).sum(axis=1) * step_mm
-    epicardium_mm = endocardium_mm + _interpolate(myocardium, x, y).sum(axis=1) * step_mm
+    wall_mm = _interpolate(myocardium, x, y).sum(axis=1) * step_mm
+
+    # A ray through an opening says nothing about thickness, and nor do its neighbours, which graze the ends.
+    is_open = wall_mm < step_mm
+    has_myocardium = ~(is_open | np.roll(is_open, 1) | np.roll(is_open, -1))
+    if has_myocardium.any():
+        wall_mm = np.interp(RAY_ANGLES, RAY_ANGLES[has_myocardium], wall_mm[has_myocardium], period=2 * np.pi)
+    epicardium_mm = endocardium_mm + wall_mm
 
     in_rv = _interpolate(rv, x, y) > 0.5
     within_reach = radii_mm < epicardium_mm[:, np.newaxis] + rv_reach_mm
-    return Ring(endocardium_mm, epicardium_mm, is_septal=(in_rv & within_reach).any(axis=1))
+    return Ring(endocardium_mm, epicardium_mm, (in_rv & within_reach).any(axis=1), has_myocardium)
 
 
 def _interpolate(mask: NDArray[np.bool_], x: NDArray, y: NDArray) -> NDArray[np.float64]:

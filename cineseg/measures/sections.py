@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.measure import centroid
 
-from cineseg.measures.volumetry import disc_volumes_ml, slice_areas_mm2, slice_positions_mm
+from cineseg.measures.volumetry import Discs, by_structure, discs_of, slice_areas_mm2, slice_positions_mm
 from data_prep.cine import Cine, CineError, Segmentation, Structure
+from data_prep.end_slices import VENTRICLES, EndSlices
 
 MARGIN_PIXELS = 2
 STRUCTURE_NAMES = {Structure.LV: "LV", Structure.MYOCARDIUM: "myocardium", Structure.RV: "RV"}
@@ -16,11 +17,20 @@ STRUCTURE_NAMES = {Structure.LV: "LV", Structure.MYOCARDIUM: "myocardium", Struc
 
 @dataclass(frozen=True, eq=False)
 class Sections:
-    """A segmentation, cropped to the box around its labels. `labels` and `pixels` are `(x, y, slice, frame)`."""
+    """A segmentation, cropped to the box around its contours. `labels` and `pixels` are `(x, y, slice, frame)`.
+
+    Areas and shapes are those of the labels. Volumes count end slices by their fractions, unless `whole_slices`.
+
+    Attributes:
+        cleaned_pixels: As in a `Segmentation`, but 0 where someone has changed the labels since.
+    """
 
     cine: Cine
     labels: NDArray[np.uint8]
     pixels: NDArray
+    fractional_discs: Discs
+    cleaned_pixels: NDArray[np.intp] | None = None
+    whole_slices: bool = False
 
     @property
     def slice_count(self) -> int:
@@ -51,14 +61,14 @@ class Sections:
         return slice_areas_mm2(self.labels, self.cine)
 
     @cached_property
-    def disc_ml(self) -> NDArray[np.float64]:
-        """`(structure, slice, frame)`. Every volume, rate and mass is made from these."""
-        return disc_volumes_ml(self.area_mm2, self.cine)
+    def discs(self) -> Discs:
+        """Every volume, rate and mass is made from these."""
+        return self.fractional_discs.whole() if self.whole_slices else self.fractional_discs
 
     @cached_property
     def volume_ml(self) -> NDArray[np.float64]:
         """`(structure, frame)`."""
-        return self.disc_ml.sum(axis=1)
+        return self.discs.volume_ml
 
     @cached_property
     def has_lv(self) -> NDArray[np.bool_]:
@@ -67,7 +77,19 @@ class Sections:
 
     @property
     def largest_lv_frame(self) -> int:
-        return int(self.volume_ml[Structure.LV].argmax())
+        return int((self.fractional_discs.volume_ml[Structure.LV] * self.has_lv).argmax())
+
+    @cached_property
+    def base_is_first(self) -> bool:
+        """Whether the slices run from base to apex. Both ventricles widen towards the base, the RV above all."""
+        area_mm2 = self.area_mm2[:, :, self.largest_lv_frame]
+        offset_mm = 0.0  # of each ventricle's centre of mass from the middle of its own length
+        for structures in VENTRICLES:
+            ventricle_mm2 = area_mm2[list(structures)].sum(axis=0)
+            if ventricle_mm2.any():
+                middle_mm = self.positions_mm[ventricle_mm2 > 0][[0, -1]].mean()
+                offset_mm += np.average(self.positions_mm, weights=ventricle_mm2) - middle_mm
+        return bool(offset_mm < 0)
 
     @cached_property
     def open_fraction(self) -> NDArray[np.float64]:
@@ -86,12 +108,16 @@ class Sections:
         return float(np.sqrt(larger / smaller))
 
 
-def sections_of(segmentation: Segmentation) -> Sections:
+def sections_of(segmentation: Segmentation, *, whole_slices: bool = False) -> Sections:
     """Checks that the labels fit the cine and hold only known structures, and crops both."""
     cine, labels = segmentation.cine, np.asarray(segmentation.labels)
     if labels.ndim != 4 or labels.shape != cine.pixels.shape:
         raise CineError(f"The labels are shaped {labels.shape} but the cine {cine.pixels.shape}. They must be equal.")
-    box = label_box(labels, (MARGIN_PIXELS, MARGIN_PIXELS))
+    end_slices = _end_slices_of(segmentation)
+    outline = np.asarray(labels.any(axis=(2, 3), keepdims=True))
+    if end_slices:
+        outline |= end_slices.contours.any(axis=(2, 3), keepdims=True)
+    box = label_box(outline, (MARGIN_PIXELS, MARGIN_PIXELS))
     labels = labels[box]
     if labels.dtype != np.uint8 or labels.max() > max(Structure):
         unknown = labels[~np.isin(labels, list(Structure))]
@@ -99,7 +125,22 @@ def sections_of(segmentation: Segmentation) -> Sections:
             raise CineError(
                 f"The labels hold {unknown[0]}. Use 0 background, 1 RV cavity, 2 LV myocardium and 3 LV cavity."
             )
-    return Sections(cine, labels.astype(np.uint8), cine.pixels[box])
+    labels = labels.astype(np.uint8)
+
+    cleaned_pixels = segmentation.cleaned_pixels
+    if cleaned_pixels is not None and cleaned_pixels.shape[2:] != labels.shape[2:]:
+        cleaned_pixels = None
+    if end_slices:
+        end_slices = EndSlices(end_slices.fractions, end_slices.contours[box])
+        if cleaned_pixels is not None:
+            cleaned_pixels = cleaned_pixels * ~by_structure(end_slices.changed(labels))
+    return Sections(cine, labels, cine.pixels[box], discs_of(labels, cine, end_slices), cleaned_pixels, whole_slices)
+
+
+def _end_slices_of(segmentation: Segmentation) -> EndSlices | None:
+    """None for labels that were cut or resampled since, and for a single slice, whose area has no depth to divide."""
+    end_slices, shape = segmentation.end_slices, np.shape(segmentation.labels)
+    return end_slices if end_slices and end_slices.contours.shape == shape and shape[2] > 1 else None
 
 
 def label_box(labels: NDArray, margin: tuple[int, int]) -> tuple[slice, slice]:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from cineseg import __version__
 from cineseg.measures.cycle import Cycle, Timing, find_cycle, timing_of
+from cineseg.measures.doubt import doubt_parts
 from cineseg.measures.overrule import all_overruled
-from cineseg.measures.phases import Phases, check_frames_exist
+from cineseg.measures.phases import Phases, check_frames_exist, find_rv_phases
 from cineseg.measures.quality import quality_flags
 from cineseg.measures.result import Measures
 from cineseg.measures.sections import Sections, sections_of
@@ -26,24 +27,30 @@ def measure(
     height_cm: float | None = None,
     weight_kg: float | None = None,
     trust_view: bool = False,
+    whole_slices: bool = False,
     kept_frames: tuple[int | None, int | None] = (None, None),
+    kept_rv_frames: tuple[int | None, int | None] = (None, None),
 ) -> Measures:
     """Heart function and quality flags of a segmentation, warnings first.
 
     Args:
-        ed_frame: With `es_frame`, the user's choice of the frames (from 0) that are otherwise found from the LV's
-            volume. Giving both overrules `ungated`, `no_beat` and, if the labels allow it, `not_short_axis`.
+        ed_frame: With `es_frame`, the user's choice of the frames (from 0) for both ventricles, in place of each one's
+            largest and smallest. Giving both overrules `ungated`, `no_beat` and, if the labels allow it,
+            `not_short_axis`.
         height_cm: With `weight_kg`, takes the place of the cine's own.
         trust_view: Overrules `no_heart`, `not_short_axis`, `ungated` and `no_beat`. Each check that is overruled leaves
             a `check_overruled` warning. Labels without any LV cavity stay `no_heart`.
+        whole_slices: Counts the labels' voxels, where otherwise an end slice counts by its fraction. ED and ES are
+            the same frames either way.
         kept_frames: ED and ES from before the labels were corrected, so that a correction does not move them to an
             uncorrected neighbour. `ed_frame` and `es_frame` come first. These frames are not the user's choice, so
             they overrule nothing and are not recorded in `given`.
+        kept_rv_frames: The same for the RV, which otherwise keeps `kept_frames` too.
     """
     if not isinstance(segmentation, Segmentation):
         raise TypeError(f"measure takes the result of Segmenter.segment, not {type(segmentation).__name__}.")
     cine = segmentation.cine
-    sections = sections_of(segmentation)
+    sections = sections_of(segmentation, whole_slices=whole_slices)
     given_phases = Phases(ed_frame, es_frame)
     check_frames_exist(given_phases, sections.frame_count)
 
@@ -51,6 +58,8 @@ def measure(
     given = {name: value for name, value in options.items() if value is not None}
     if trust_view:
         given["trust_view"] = True
+    if whole_slices:
+        given["whole_slices"] = True
     height_cm = _body_size("height", height_cm, cine.height_cm, HEIGHT_CM)
     weight_kg = _body_size("weight", weight_kg, cine.weight_kg, WEIGHT_KG)
 
@@ -66,11 +75,15 @@ def measure(
         made_by={**segmentation.made_by, "version": __version__, "series": list(cine.series)},
     )
     if all_overruled(failed_checks):
-        cycle = find_cycle(sections, given_phases, Phases(*kept_frames), trust_view=trust_view)
-        measures = _with_figures(measures, sections, cycle)
+        kept = Phases(*kept_frames)
+        cycle = find_cycle(sections, given_phases, kept, trust_view=trust_view)
+        rv_phases = find_rv_phases(sections, cycle.phases, given_phases, Phases(*kept_rv_frames).filled_from(kept))
+        measures = _with_figures(measures, sections, cycle, rv_phases)
 
     distinct_flags = dict.fromkeys((*measures.flags, *cine.flags, *segmentation.flags))
-    return replace(measures, flags=tuple(sorted(distinct_flags, key=lambda flag: flag.severity != "warning")))
+    measures = replace(measures, flags=tuple(sorted(distinct_flags, key=lambda flag: flag.severity != "warning")))
+    parts = doubt_parts(measures, sections)
+    return replace(measures, doubt_score=sum(parts.values()), doubt_parts=parts)
 
 
 def _body_size(name: str, given: float | None, recorded: float | None, plausible: Range) -> float | None:
@@ -87,10 +100,10 @@ def _body_surface_area_m2(height_cm: float | None, weight_kg: float | None) -> f
     return (height_cm * weight_kg / 3600) ** 0.5 if height_cm and weight_kg else None
 
 
-def _with_figures(measures: Measures, sections: Sections, cycle: Cycle) -> Measures:
+def _with_figures(measures: Measures, sections: Sections, cycle: Cycle, rv_phases: Phases) -> Measures:
     timing = timing_of(sections.cine, cycle)
     lv, lv_flags = measure_lv(sections, cycle, timing, measures.body_surface_area_m2)
-    rv, rv_flags = measure_rv(sections, cycle, timing, measures.body_surface_area_m2)
+    rv, rv_flags = measure_rv(sections, cycle, rv_phases, timing, measures.body_surface_area_m2)
     wall, strain, wall_flags = measure_wall(sections, cycle.phases)
     measures = replace(
         measures,
@@ -105,7 +118,7 @@ def _with_figures(measures: Measures, sections: Sections, cycle: Cycle) -> Measu
     flags = (
         *measures.flags,
         *cycle.flags,
-        *quality_flags(sections, cycle.phases),
+        *quality_flags(sections, cycle.phases, rv_phases),
         *wall_flags,
         *lv_flags,
         *rv_flags,

@@ -20,6 +20,7 @@ def study_row(study: str, document: Mapping[str, Any]) -> Row:
     row: Row = {"study": study, "status": "done", "reason": None}
     row["warnings"] = _flag_codes(document["flags"], "warning")
     row["notes"] = _flag_codes(document["flags"], "note")
+    row["doubt_score"] = document.get("doubt_score")
     for group in GROUPS:
         row |= _group_columns(group, document[group])
     row |= {name: value for name, value in document.items() if not isinstance(value, dict | list)}
@@ -41,7 +42,11 @@ def _group_columns(group: str, figures: Mapping[str, Any]) -> Row:
         if "_curve_" in name:
             is_single_frame = value is not None and len(value) == 1
             columns[f"{group}_{name.replace('curve', 'single_frame')}"] = value[0] if is_single_frame else None
-        elif name != "segments":
+        elif name == "ef_range_percent":
+            columns[f"{group}_ef_low_percent"], columns[f"{group}_ef_high_percent"] = value or (None, None)
+        elif isinstance(value, dict):
+            columns |= _group_columns(f"{group}_{name}", value)
+        elif name not in ("segments", "slices"):
             columns[f"{group}_{name}"] = value
     return columns
 

@@ -80,5 +80,8 @@ def summary(measures: Measures) -> str:
         lines.insert(0, f"  {'':<22}{'LV':>7}{'RV':>7}")
     if measures.ed_frame is not None and measures.es_frame is not None:
         lines.append(f"  ED is frame {measures.ed_frame} and ES frame {measures.es_frame}, counted from 0.")
+        rv = measures.rv
+        if rv.ed_frame is not None and (rv.ed_frame, rv.es_frame) != (measures.ed_frame, measures.es_frame):
+            lines.append(f"  The RV's ED is frame {rv.ed_frame} and its ES frame {rv.es_frame}.")
     lines += [f"  {flag.severity}: {flag.message}" for flag in measures.flags]
     return "\n".join(lines)

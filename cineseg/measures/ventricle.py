@@ -1,15 +1,17 @@
 """One ventricle's figures. Each step adds those that its inputs allow, and leaves the others None."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
+from cineseg.measures.cleaned import cleaned_flags, cleaned_volumes
 from cineseg.measures.cycle import Cycle, Timing
+from cineseg.measures.ef_range import ef_range_flags, ef_range_percent
 from cineseg.measures.jumps import jump_flags
 from cineseg.measures.phases import Phases, ef_percent
-from cineseg.measures.result import Curve, LeftVentricle, Ventricle
+from cineseg.measures.result import Curve, LeftVentricle, SliceVolume, Ventricle, WholeSlices
 from cineseg.measures.sections import Sections
-from cineseg.measures.volumetry import VentricleVolumes, myocardial_mass_g
+from cineseg.measures.volumetry import VentricleVolumes, ejection_fraction_percent, myocardial_mass_g
 from data_prep.cine import Structure
 from data_prep.flags import Flag, make_flag
 
@@ -24,13 +26,18 @@ def measure_lv(
     cavity, flags = _measure_cavity(sections, Structure.LV, cycle.phases, cycle.slices_in_step, timing)
     cavity = _with_indices(cavity, body_surface_area_m2)
     mass_g = _mass_g(sections, cycle.phases)
-    return LeftVentricle(**asdict(cavity), mass_g=mass_g, mass_g_per_m2=_per_m2(mass_g, body_surface_area_m2)), flags
+    lv = LeftVentricle(
+        **vars(cavity),
+        mass_g=mass_g,
+        mass_g_per_m2=_per_m2(mass_g, body_surface_area_m2),
+        myocardium_cleaned=cleaned_volumes(sections, Structure.MYOCARDIUM, cycle.phases),
+    )
+    return lv, flags
 
 
 def measure_rv(
-    sections: Sections, cycle: Cycle, timing: Timing, body_surface_area_m2: float | None
+    sections: Sections, cycle: Cycle, phases: Phases, timing: Timing, body_surface_area_m2: float | None
 ) -> tuple[Ventricle, list[Flag]]:
-    phases = cycle.phases  # the RV is measured at the LV's ED and ES
     if found := _rv_missing(sections, phases):
         return Ventricle(), [make_flag("no_rv", found, severity="warning" if sections.is_stack else "note")]
     cavity, flags = _measure_cavity(sections, Structure.RV, phases, cycle.slices_in_step, timing)
@@ -38,7 +45,7 @@ def measure_rv(
 
 
 def _rv_missing(sections: Sections, phases: Phases) -> str | None:
-    has_rv = sections.volume_ml[Structure.RV] > 0
+    has_rv = sections.area_mm2[Structure.RV].any(axis=0)
     if not has_rv.any():
         return "No RV was found in any image."
     for name, frame in (("ED", phases.ed), ("ES", phases.es)):
@@ -55,18 +62,29 @@ def _measure_cavity(
     change_percent = ef_percent(sections, structure, phases) if phases.complete else None
     sizes_known = sections.cine.spacing_known and slices_in_step
 
-    if not sections.is_stack:
-        cavity = Ventricle(area_change_percent=change_percent)
-        return (_with_areas(cavity, sections, structure, phases) if sizes_known else cavity), jumps
+    cavity = Ventricle(ed_frame=phases.ed, es_frame=phases.es)
+    flags = [*jumps, *cleaned_flags(sections, structure, phases)]
 
-    cavity = Ventricle(ef_percent=change_percent)
+    if not sections.is_stack:
+        cavity = replace(cavity, area_change_percent=change_percent)
+        return (_with_areas(cavity, sections, structure, phases) if sizes_known else cavity), flags
+
+    cavity = replace(
+        cavity,
+        ef_percent=change_percent,
+        whole_slices=_whole_slices(sections, structure, phases),
+        cleaned=cleaned_volumes(sections, structure, phases),
+    )
+    if phases.complete:
+        cavity = replace(cavity, ef_range_percent=ef_range_percent(sections, structure, phases))
+        flags += ef_range_flags(sections, structure, phases)
     if sizes_known:
         cavity = _with_volumes(cavity, sections, structure, phases)
     if cavity.sv_ml is not None and timing.heart_rate_bpm:
         cavity = replace(cavity, cardiac_output_l_per_min=cavity.sv_ml * timing.heart_rate_bpm / ML_PER_L)
     if cavity.sv_ml is not None and timing.frame_time_ms and sections.has_lv.all() and not jumps:
         cavity = _with_peak_rates(cavity, sections, structure, timing.frame_time_ms)
-    return cavity, jumps
+    return cavity, flags
 
 
 def _with_areas(cavity: Ventricle, sections: Sections, structure: Structure, phases: Phases) -> Ventricle:
@@ -83,7 +101,28 @@ def _with_volumes(cavity: Ventricle, sections: Sections, structure: Structure, p
     volume_ml = sections.volume_ml[structure].tolist()
     edv_ml, esv_ml = _at(volume_ml, phases.ed), _at(volume_ml, phases.es)
     sv_ml = None if edv_ml is None or esv_ml is None else VentricleVolumes(edv_ml, esv_ml).sv_ml
-    return replace(cavity, volume_curve_ml=_curve(volume_ml, sections), edv_ml=edv_ml, esv_ml=esv_ml, sv_ml=sv_ml)
+    cavity = replace(cavity, volume_curve_ml=_curve(volume_ml, sections), edv_ml=edv_ml, esv_ml=esv_ml, sv_ml=sv_ml)
+    return replace(cavity, slices=_slice_volumes(sections, structure, phases)) if phases.known else cavity
+
+
+def _slice_volumes(sections: Sections, structure: Structure, phases: Phases) -> tuple[SliceVolume, ...]:
+    """Of the slices that have a contour at ED or ES."""
+    contour_ml = sections.discs.contour_ml[structure]
+    fractions = sections.discs.fractions[structure] * (contour_ml > 0)
+    slices = []
+    for index in np.flatnonzero(contour_ml[:, phases.known].any(axis=1)).tolist():
+        volume_ml, fraction = contour_ml[index].tolist(), fractions[index].tolist()
+        at_ed = _at(volume_ml, phases.ed), _at(fraction, phases.ed)
+        at_es = _at(volume_ml, phases.es), _at(fraction, phases.es)
+        slices.append(SliceVolume(index, *at_ed, *at_es))
+    return tuple(slices)
+
+
+def _whole_slices(sections: Sections, structure: Structure, phases: Phases) -> WholeSlices:
+    volume_ml = sections.discs.whole().volume_ml[structure].tolist()
+    edv_ml, esv_ml = _at(volume_ml, phases.ed), _at(volume_ml, phases.es)
+    percent = None if edv_ml is None or esv_ml is None else ejection_fraction_percent(edv_ml, esv_ml)
+    return WholeSlices(edv_ml, esv_ml, percent) if sections.cine.spacing_known else WholeSlices(ef_percent=percent)
 
 
 def _with_peak_rates(cavity: Ventricle, sections: Sections, structure: Structure, frame_time_ms: float) -> Ventricle:

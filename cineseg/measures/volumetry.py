@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Cine, Structure
+from data_prep.end_slices import MIN_LABELLED_FRACTION, VENTRICLES, EndSlices
 
 MYOCARDIAL_DENSITY_G_PER_ML = 1.05
 MM3_PER_ML = 1000
@@ -40,8 +41,46 @@ def slice_areas_mm2(labels: NDArray, cine: Cine) -> NDArray[np.float64]:
 
 
 def disc_volumes_ml(area_mm2: NDArray[np.float64], cine: Cine) -> NDArray[np.float64]:
-    """What each slice adds to a volume, `(structure, slice, frame)` like the areas. Every slice counts whole."""
+    """The volume of each whole slice, `(structure, slice, frame)` like the areas."""
     return area_mm2 * disc_heights_mm(cine)[:, np.newaxis] / MM3_PER_ML
+
+
+def by_structure(by_ventricle: NDArray) -> NDArray:
+    """From `(ventricle, ...)` to `(structure, ...)`. What holds for the LV holds for its myocardium."""
+    values = np.zeros((len(Structure), *by_ventricle.shape[1:]), by_ventricle.dtype)
+    for ventricle, structures in enumerate(VENTRICLES):
+        values[list(structures)] = by_ventricle[ventricle]
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Discs:
+    """The volume within each slice's contour, and the fraction of it that counts, as `(structure, slice, frame)`."""
+
+    contour_ml: NDArray[np.float64]
+    fractions: NDArray[np.float64]
+
+    @property
+    def counted_ml(self) -> NDArray[np.float64]:
+        return self.contour_ml * self.fractions
+
+    @property
+    def volume_ml(self) -> NDArray[np.float64]:
+        """`(structure, frame)`."""
+        return self.counted_ml.sum(axis=1)
+
+    def whole(self) -> "Discs":
+        """As in the label file, where a slice counts whole or not at all."""
+        return Discs(self.contour_ml, (self.fractions >= MIN_LABELLED_FRACTION).astype(np.float64))
+
+
+def discs_of(labels: NDArray, cine: Cine, end_slices: EndSlices | None = None) -> Discs:
+    """For labels `(x, y, slice, frame)`. They count whole, except where `end_slices` still describe them."""
+    if end_slices is None:
+        contour_ml = disc_volumes_ml(slice_areas_mm2(labels, cine), cine)
+        return Discs(contour_ml, np.ones_like(contour_ml))
+    end_slices = end_slices.updated(labels)
+    return Discs(disc_volumes_ml(slice_areas_mm2(end_slices.contours, cine), cine), by_structure(end_slices.fractions))
 
 
 def ejection_fraction_percent(diastolic: float, systolic: float) -> float:
@@ -70,22 +109,18 @@ class VentricleVolumes:
         return ejection_fraction_percent(self.edv_ml, self.esv_ml)
 
 
-def heart_function(ed_labels: NDArray, es_labels: NDArray, cine: Cine) -> dict[str, float]:
-    """The figures that scoring compares, from two label volumes `(x, y, slice)` on a cine's grid.
+def heart_function(ed_ml: NDArray[np.float64], es_ml: NDArray[np.float64]) -> dict[str, float]:
+    """The figures that scoring compares, from each structure's volume at ED and at ES.
 
     They are named like the columns of `measures.csv`. Unlike `measure`, this checks nothing and withholds nothing, so
     that a bad prediction counts against the score.
     """
-    labels = np.stack([ed_labels, es_labels], axis=-1)
-    volume_ml = disc_volumes_ml(slice_areas_mm2(labels, cine), cine).sum(axis=1).tolist()
-
     figures = {}
     for name, structure in (("lv", Structure.LV), ("rv", Structure.RV)):
-        ventricle = VentricleVolumes(*volume_ml[structure])
+        ventricle = VentricleVolumes(float(ed_ml[structure]), float(es_ml[structure]))
         figures[f"{name}_edv_ml"] = ventricle.edv_ml
         figures[f"{name}_esv_ml"] = ventricle.esv_ml
         figures[f"{name}_sv_ml"] = ventricle.sv_ml
         figures[f"{name}_ef_percent"] = ventricle.ef_percent
-    myocardium_at_ed_ml, _ = volume_ml[Structure.MYOCARDIUM]
-    figures["lv_mass_g"] = myocardial_mass_g(myocardium_at_ed_ml)
+    figures["lv_mass_g"] = myocardial_mass_g(float(ed_ml[Structure.MYOCARDIUM]))
     return figures

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from cineseg.measures.aha import SEGMENT_NAMES, UnplacedError, place_segments, segment_thicknesses_mm
 from cineseg.measures.phases import Phases
 from cineseg.measures.result import ContourStrain, Segment, Wall
-from cineseg.measures.rings import Ring, perimeter_mm, rings_of
+from cineseg.measures.rings import Ring, mean_thickness_mm, perimeter_mm, rings_of
 from cineseg.measures.sections import Sections
 from data_prep.flags import Flag, make_flag
 
@@ -42,7 +40,7 @@ def measure_wall(sections: Sections, phases: Phases) -> tuple[Wall, ContourStrai
         if (ed_rings and segment.ed_thickness_mm is None) or (es_rings and segment.es_thickness_mm is None)
     ]
     if empty:
-        found = f"At ED or ES, no slice with a closed myocardium lies in these AHA segments: {', '.join(empty)}."
+        found = f"No slice has myocardium around a cavity at both ED and ES in these AHA segments: {', '.join(empty)}."
         flags.append(make_flag("segments_partial", found))
     return replace(wall, segments=segments), strain, flags
 
@@ -65,16 +63,15 @@ def contour_strain(ed_rings: Rings, es_rings: Rings) -> ContourStrain:
 
 def _measure_segments(sections: Sections, phases: Phases, ed_rings: Rings, es_rings: Rings) -> tuple[Segment, ...]:
     placement = place_segments(sections, phases.known[0], ed_rings or es_rings)
-    at_ed_mm = segment_thicknesses_mm(sections, phases.ed, ed_rings, placement)
-    at_es_mm = segment_thicknesses_mm(sections, phases.es, es_rings, placement)
+    thicknesses_mm = segment_thicknesses_mm(ed_rings, es_rings, placement)
     return tuple(
         Segment(number, name, ed_mm, es_mm, _change_percent(ed_mm, es_mm))
-        for number, (name, ed_mm, es_mm) in enumerate(zip(SEGMENT_NAMES, at_ed_mm, at_es_mm, strict=True), start=1)
+        for number, (name, (ed_mm, es_mm)) in enumerate(zip(SEGMENT_NAMES, thicknesses_mm, strict=True), start=1)
     )
 
 
 def _mean_thickness_mm(rings: Rings) -> float | None:
-    return float(np.mean([ring.thickness_mm for ring in rings.values()])) if rings else None
+    return mean_thickness_mm((ring, ring.has_myocardium) for ring in rings.values())
 
 
 def _change_percent(before: float | None, after: float | None) -> float | None:

@@ -15,9 +15,10 @@ from monai.metrics import compute_hausdorff_distance
 from numpy.typing import NDArray
 
 from cineseg.measures.table import write_csv
-from cineseg.measures.volumetry import heart_function
+from cineseg.measures.volumetry import discs_of, heart_function
+from cineseg.workflow.postprocessing import end_slices_in
 from cineseg.workflow.scoring.agreement import write_agreement
-from data_prep.cine import Cine, CineError
+from data_prep.cine import CineError
 from data_prep.training.datasets import ALL_STRUCTURES
 
 SCORES = ("dice", "jaccard", "hausdorff_mm", "hd95_mm")
@@ -69,18 +70,18 @@ def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class _LabelPair:
-    """One frame's labels `(x, y, slice)`."""
+class _Volumes:
+    """Each structure's volume in one frame."""
 
-    predicted: NDArray
-    expert: NDArray
+    predicted_ml: NDArray[np.float64]
+    expert_ml: NDArray[np.float64]
 
 
 class MeanDice(Metric):
     """Mean Dice over patients, labelled frames and structures. What the expert did not label is not scored.
 
     With `output_dir` it also measures distances and heart function, and writes `scores.csv`, `summary.json` and the
-    files of `write_agreement` there.
+    files of `write_agreement` there. Predicted volumes count end slices by their fractions, as in `measure`.
     """
 
     def __init__(self, output_dir: str | None = None) -> None:
@@ -89,7 +90,7 @@ class MeanDice(Metric):
 
     def reset(self) -> None:
         self._rows: list[dict[str, Any]] = []
-        self._waiting: dict[str, dict[str, _LabelPair]] = {}  # by patient and phase, until ED and ES are both in
+        self._waiting: dict[str, dict[str, _Volumes]] = {}  # by patient and phase, until ED and ES are both in
         self._predicted_function: list[dict[str, float]] = []
         self._expert_function: list[dict[str, float]] = []
 
@@ -108,16 +109,18 @@ class MeanDice(Metric):
                     extra = distances(*masks, cine.spacing_mm) if self.output_dir else {}
                     self._rows.append(row | overlap(*masks) | extra)
             if self.output_dir and phase in ("ED", "ES") and annotation.is_whole:
-                self._add_phase(truth.patient, phase, _LabelPair(predicted.copy(), expert), cine)
+                predicted_ml = discs_of(labels, cine, end_slices_in(output)).volume_ml[:, annotation.frame]
+                expert_ml = discs_of(expert[..., np.newaxis], cine).volume_ml[:, 0]
+                self._add_phase(truth.patient, phase, _Volumes(predicted_ml, expert_ml))
 
-    def _add_phase(self, patient: str, phase: str, labels: _LabelPair, cine: Cine) -> None:
+    def _add_phase(self, patient: str, phase: str, volumes: _Volumes) -> None:
         """Measures a patient's heart function once both ED and ES are in. They may come in separate files."""
         phases = self._waiting.setdefault(patient, {})
-        phases[phase] = labels
+        phases[phase] = volumes
         if len(phases) == 2:
             ed, es = phases["ED"], phases["ES"]
-            self._predicted_function.append(heart_function(ed.predicted, es.predicted, cine))
-            self._expert_function.append(heart_function(ed.expert, es.expert, cine))
+            self._predicted_function.append(heart_function(ed.predicted_ml, es.predicted_ml))
+            self._expert_function.append(heart_function(ed.expert_ml, es.expert_ml))
             del self._waiting[patient]
 
     def completed(self, engine: Engine, name: str) -> None:

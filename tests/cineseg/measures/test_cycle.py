@@ -25,10 +25,67 @@ def test_a_wall_that_beats_late_towards_the_apex_keeps_its_ejection_fraction(alt
     assert ("dyssynchrony", "warning") in codes(measures)
 
 
-def test_a_basal_slice_that_comes_and_goes_does_not_move_ed_or_es(altered):
-    flickering = altered()
-    flickering.labels[:, :, 1, [0, 9]] = 0
-    assert (measure(flickering).ed_frame, measure(flickering).es_frame) == (0, 7)
+def with_rv_of(altered, frames):
+    """The healthy phantom, whose RV in each frame is that of the frame listed."""
+    changed = altered()
+    rv = changed.labels[..., frames] == 1
+    changed.labels[changed.labels == 1] = 0
+    changed.labels[rv & (changed.labels == 0)] = 1
+    return changed
+
+
+def test_the_rv_has_its_own_ed_and_es_unless_the_frames_are_given(altered):
+    late = with_rv_of(altered, (np.arange(20) - 2) % 20)
+    measures = measure(late)
+    rv, curve_ml = measures.rv, measures.rv.volume_curve_ml
+    assert (measures.ed_frame, measures.es_frame) == (measures.lv.ed_frame, measures.lv.es_frame) == (0, 7)
+    assert rv.ed_frame != 0
+    assert rv.es_frame != 7
+    assert (rv.edv_ml, rv.esv_ml) == (curve_ml[rv.ed_frame], curve_ml[rv.es_frame]) == (max(curve_ml), min(curve_ml))
+
+    def rv_frames(**options):
+        found = measure(late, **options).rv
+        return found.ed_frame, found.es_frame
+
+    assert rv_frames(ed_frame=19, es_frame=6, kept_rv_frames=(1, 8)) == (19, 6)
+    assert rv_frames(ed_frame=19) == (19, rv.es_frame)
+    assert rv_frames(kept_frames=(0, 7), kept_rv_frames=(1, 8)) == (1, 8)
+    assert rv_frames(kept_frames=(0, 7)) == (0, 7)
+    assert rv_frames(kept_frames=(0, 7), kept_rv_frames=(1, 20)) == (rv.ed_frame, rv.es_frame)
+
+
+def test_an_rv_that_grows_in_systole_gets_no_positive_ejection_fraction(altered):
+    measures = measure(with_rv_of(altered, (np.arange(20) + 10) % 20))
+    assert (measures.rv.ed_frame, measures.rv.es_frame) == (0, 7)
+    assert measures.rv.ef_percent < 0
+
+
+def test_a_frame_without_an_rv_is_not_its_end_systole(healthy, altered):
+    missing = altered()
+    missing.labels[..., 12][missing.labels[..., 12] == 1] = 0
+    assert measure(missing).rv.ef_percent == measure(healthy).rv.ef_percent
+
+
+def test_ed_and_es_alone_give_an_ejection_fraction_even_if_slices_disagree(altered):
+    pair = altered(lambda voxels: voxels[..., [7, 0]])
+    assert measure(pair).lv.ef_percent == pytest.approx(60, abs=1)
+    pair.labels[:, :, [3, 6]] = pair.labels[:, :, [3, 6], ::-1]
+    measures = measure(pair)
+    assert (measures.ed_frame, measures.es_frame) == (1, 0)
+    assert measures.lv.ef_percent > 0
+    assert ("dyssynchrony", "warning") in codes(measures)
+
+
+def test_slices_that_stray_about_the_trigger_give_an_ejection_fraction(altered):
+    delays = np.array([0, -3, -4, -1, 2, 4, 2, 5, 4, 0, 0]).reshape(1, 1, 11, 1)
+
+    def starting_at(start):
+        return measure(altered(lambda voxels: np.take_along_axis(voxels, (start + np.arange(20) - delays) % 20, 3)))
+
+    assert starting_at(10).lv.ef_percent is None
+    measures = starting_at(0)
+    assert measures.lv.ef_percent > 0
+    assert ("dyssynchrony", "warning") in codes(measures)
 
 
 def test_a_real_time_slice_keeps_its_area_curve(altered):

@@ -2,7 +2,8 @@ from cineseg.measures import limits, measure
 
 
 def test_the_limits_are_those_of_the_training_patients(script, real_data):
-    assert script["derive_limits"](real_data("acdc")) == {k: v for k, v in vars(limits).items() if k.isupper()}
+    derived = script["derive_limits"](real_data("acdc"))
+    assert derived == {name: getattr(limits, name) for name in derived}
 
 
 def test_expert_labels_give_their_counted_volumes_and_few_warnings(script, real_data):

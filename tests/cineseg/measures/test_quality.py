@@ -53,15 +53,35 @@ def test_a_fault_in_the_labels_is_flagged_where_it_is(altered, plant, expected):
     assert expected in [(flag.code, flag.severity, flag.slice, flag.frame) for flag in measure(faulty).flags]
 
 
-@pytest.mark.parametrize(("kept", "index"), [(np.s_[2:], 0), (np.s_[:7], 6)])
-def test_a_stack_that_ends_inside_the_ventricle_is_noted(altered, kept, index):
-    flags = measure(altered(lambda voxels: voxels[:, :, kept])).flags
-    assert [(flag.code, flag.severity, flag.slice) for flag in flags] == [("stack_ends_in_ventricle", "note", index)]
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    ("kept", "code", "severity", "part"),
+    [
+        (np.s_[:, :, 1:], "stack_ends_in_ventricle", "note", "base"),
+        (np.s_[:, :, 3:], "stack_ends_in_ventricle", "warning", "base"),
+        (np.s_[:, :, :8], "stack_ends_in_ventricle", "note", "apex"),
+        (np.s_[:, :, :6], "stack_ends_in_ventricle", "warning", "apex"),
+        (np.s_[18:], "field_of_view_cut", "warning", "side of the RV"),
+    ],
+)
+def test_what_a_stack_cuts_off_is_named(altered, kept, code, severity, part, reverse):
+    flags = measure(altered(lambda voxels: voxels[kept][:, :, :: -1 if reverse else 1])).flags
+    (flag,) = [flag for flag in flags if " off the " in flag.message]
+    assert (flag.code, flag.severity, f"off the {part}" in flag.message) == (code, severity, True)
+
+
+def test_a_contour_that_only_touches_the_edge_is_not_cut_off(healthy, altered):
+    first = np.flatnonzero(healthy.labels.any(axis=(1, 2, 3)))[0]
+    assert measure(altered(lambda voxels: voxels[first + 1 :])).flags == ()
 
 
 def test_sparse_slices_are_noted(healthy, altered):
     sparse = altered(lambda voxels: voxels[:, :, ::2], affine=healthy.cine.affine * [1, 1, 2, 1])
-    assert [(flag.code, flag.severity) for flag in measure(sparse).flags] == [("sparse_slices", "note")]
+    # The one apical slice has no cavity at ES.
+    assert {flag.code: flag.severity for flag in measure(sparse).flags} == {
+        "sparse_slices": "note",
+        "segments_partial": "note",
+    }
 
 
 @pytest.mark.parametrize("factor", [0.4, 2])

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from cineseg.measures import measure, study_row
-from cineseg.measures.volumetry import heart_function
+from cineseg.measures.volumetry import discs_of, heart_function
 from data_prep.cine import Cine
 
 
 def function_of(ed_labels, es_labels, spacing_mm, **fields):
     cine = Cine(np.zeros((*ed_labels.shape, 1)), np.diag([*spacing_mm, 1.0]), **fields)
-    return heart_function(ed_labels, es_labels, cine)
+    return heart_function(*discs_of(np.stack([ed_labels, es_labels], axis=-1), cine).volume_ml.T)
 
 
 def test_figures_are_voxel_counts_times_the_voxel():
@@ -34,6 +34,6 @@ def test_a_ventricle_that_is_absent_has_no_ejection_fraction():
 def test_scoring_and_measure_give_the_same_figures(altered):
     kept = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10]
     uneven = altered(lambda voxels: voxels[:, :, kept], slice_positions_mm=tuple(10.0 * index for index in kept))
-    scored = heart_function(uneven.labels[..., 0], uneven.labels[..., 7], uneven.cine)
+    scored = heart_function(*discs_of(uneven.labels, uneven.cine).volume_ml.T[[0, 7]])
     row = study_row("", measure(uneven).to_dict())
     assert scored == pytest.approx({name: row[name] for name in scored}, abs=1e-4)

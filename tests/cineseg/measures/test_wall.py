@@ -67,3 +67,19 @@ def test_strain_is_the_change_of_the_analytic_circles(healthy):
     inner, outer = radii.sum(axis=1).T
     expected = [100 * (es / ed - 1) for ed, es in (inner + outer, inner, outer - inner)]
     assert astuple(measure(healthy).contour_strain) == pytest.approx(expected, abs=1.5)
+
+
+def test_segments_compare_the_same_slices_when_the_base_leaves_the_stack(altered):
+    """Each slice's myocardium stays as it is at ED, so no segment thickens, whichever slices remain."""
+    still = altered(lambda voxels: voxels[..., [0, 0]])
+    still.labels[:, :, 1:3, 1] = 0
+    assert [segment.thickening_percent for segment in measure(still).wall.segments] == pytest.approx([0] * 16)
+
+
+def test_an_opening_in_the_ring_is_not_a_thin_wall(altered):
+    closed = altered(lambda voxels: voxels[..., [0, 7]])
+    opened = replace(closed, labels=closed.labels.copy())
+    lateral = opened.labels[55:, 24:36, 1]
+    lateral[lateral == 2] = 0
+    assert thicknesses_mm(opened) == pytest.approx(thicknesses_mm(closed), abs=0.2)
+    assert measure(opened).wall.ed_thickness_mm == pytest.approx(measure(closed).wall.ed_thickness_mm, abs=0.03)

@@ -1,9 +1,11 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cineseg.workflow.scoring.overlap import MeanDice, distances, overlap
+from data_prep.end_slices import EndSlices
 from data_prep.readers import read_cine
 from data_prep.training.datasets import find_labelled
 from tests.datasets import write_patient
@@ -27,6 +29,21 @@ def test_a_missed_structure_counts_against_the_score(tmp_path):
     assert metric.compute() == pytest.approx(2 / 3)
     diagonal_mm = np.linalg.norm(np.multiply(labels.shape, cine.spacing_mm))
     assert f"patient001,ED,rv,0.0,0.0,{diagonal_mm}" in (tmp_path / "scores/scores.csv").read_text()
+
+
+def test_predicted_volumes_count_slices_by_their_fractions(tmp_path):
+    write_patient(tmp_path, "patient001", sequence=False)
+    metric = MeanDice(str(tmp_path / "scores"))
+    volumes_ml = []
+    for item in find_labelled(tmp_path):
+        cine = read_cine(item["image"])
+        labels = item["truth"].read(cine)[0].labels[..., None]
+        volumes_ml.append(np.count_nonzero(labels == 3) * np.prod(cine.spacing_mm) / 1000)
+        end_slices = EndSlices(np.full((2, *labels.shape[2:]), 0.75), labels)
+        metric.update({"cine": cine, "truth": item["truth"], "pred": labels[None], "end_slices": end_slices})
+    assert metric.compute() == 1
+    bias_ml = json.loads((tmp_path / "scores/agreement.json").read_text())["lv_edv_ml"]["bias"]
+    assert bias_ml == pytest.approx(-0.25 * max(volumes_ml))
 
 
 def test_a_patients_name_is_no_formula_in_the_scores(tmp_path):
