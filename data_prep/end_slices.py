@@ -34,10 +34,14 @@ class EndSlices:
 
     def changed(self, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
         """Where `labels` differ from `labels()`, as `(ventricle, slice, frame)`."""
-        own = self.labels()
         changed = np.zeros(self.fractions.shape, bool)
-        for z, frame in np.argwhere((own != labels).any(axis=(0, 1))).tolist():
-            before, after = own[:, :, z, frame], labels[:, :, z, frame]
+        is_labelled = self.fractions >= MIN_LABELLED_FRACTION
+        for z, frame in np.ndindex(changed.shape[1:]):  # image by image, which spares a copy of the whole cine
+            before, after = self.contours[:, :, z, frame], labels[:, :, z, frame]
+            for ventricle in np.flatnonzero(~is_labelled[:, z, frame]).tolist():
+                before = before - _only(ventricle, before)
+            if np.array_equal(before, after):
+                continue
             for ventricle in (RV, LV):
                 changed[ventricle, z, frame] = not np.array_equal(_only(ventricle, before), _only(ventricle, after))
         return changed
@@ -46,7 +50,8 @@ class EndSlices:
         """After `labels` may have been changed. Where a ventricle was, someone has decided: it counts whole or not.
 
         Whoever changes a ventricle's last slice has decided where it ends, so the slices beyond stop counting too.
-        A contour that is not in `labels` is kept, so that a reader can still include it.
+        A contour that is not in `labels` is kept, so that a reader can still include it. If nothing has changed, the
+        result is this very object.
         """
         changed = self.changed(labels)
         if not changed.any():
