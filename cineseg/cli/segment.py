@@ -61,13 +61,14 @@ def add_parser(subparsers: Any) -> None:
 def open_model(model: str) -> "Callable[[], Segments]":
     """Checks the model's name now, and leaves the slow loading for later."""
     import cineseg
+    from cineseg.inference.process import lasting_objects
     from cineseg.models import find_bundle
 
     with as_usage_error():
         find_bundle(model)
 
     def load() -> "Segments":
-        with as_usage_error():
+        with as_usage_error(), lasting_objects():
             return cineseg.Segmenter(model)
 
     return load
@@ -103,12 +104,12 @@ def segment_cohort(
             check_free_for_segment(out)
             studies, ids = ranks.once(lambda: _find_studies(inputs, out, ids_file))
         out.mkdir(parents=True, exist_ok=True)
-        share, alone = slice(ranks.rank, None, ranks.count), len(studies) == 1
+        this_rank, alone = slice(ranks.rank, None, ranks.count), len(studies) == 1
         interval_s = 0.1 if sys.stderr.isatty() else 30
         hidden = alone or ranks.rank > 0
-        progress = tqdm(total=len(studies[share]), unit="study", disable=hidden, mininterval=interval_s)
+        progress = tqdm(total=len(studies[this_rank]), unit="study", disable=hidden, mininterval=interval_s)
         try:
-            with progress, closing(run_studies(studies, replace(options, ids=ids), load, share)) as outcomes:
+            with progress, closing(run_studies(studies, replace(options, ids=ids), load, this_rank)) as outcomes:
                 for outcome in outcomes:
                     tally[_kind(outcome)] += 1
                     if text := _describe(outcome, alone):

@@ -1,8 +1,11 @@
 """All that inference changes for the whole process, and why. Each change is made by a call, never by an import."""
 
 import ctypes
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -46,3 +49,18 @@ def limit_torch_threads_after_fork() -> None:
         import torch
 
         torch.set_num_threads(1)
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Keeps the garbage collector away from all that exists at the end of the block. Only for a command's own process.
+
+    Importing torch and MONAI makes a great many objects that last until the exit. Searching them again and again for
+    garbage would take a fifth of the CPU time of a command that segments one study.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
