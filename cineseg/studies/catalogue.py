@@ -93,8 +93,8 @@ class Catalogue:
             return (state.labels_file == path or has_moved) and not has_other_images
 
         with self._listing.locked():
-            folder = next((folder for folder in self._listing.folders.values() if is_same_study(folder.state)), None)
-            folder = folder or self._create(labels, State(reading.images, labels_file=path))
+            same = self._listing.open([name for name, state in self._listing.states.items() if is_same_study(state)])
+            folder = same[0] if same else self._create(labels, State(reading.images, labels_file=path))
             folder.set_images(reading, None)
             return folder
 
@@ -113,17 +113,16 @@ class Catalogue:
         likely = self._listing.find(str(study.path), study.key)
         folders = [folder for folder in likely if folder.state.images.source == str(study.path)]
         folders += [folder for folder in likely if recognition.is_last_known_input(folder, study)]
-        same_name = self._listing.folders.get(self._ids.get(study.key, study.name))
-        if same_name and not same_name.state.labels_file and not Path(same_name.state.images.source).exists():
-            same_name.reload()
-            folders.append(same_name)
+        for folder in self._listing.open([self._ids.get(study.key, study.name)]):
+            if not folder.state.labels_file and not Path(folder.state.images.source).exists():
+                folders.append(folder)
         return next((folder for folder in folders if not folder.state.images.known), None)
 
     def _create(self, study: Study, state: State) -> StudyFolder:
         if new_id := self._ids.get(study.key):
             self._check_id_is_free(new_id, study)
             name, state = new_id, replace(state, has_id=True)
-        elif any(folder.state.has_id for folder in self._listing.folders.values()):
+        elif any(other.has_id for other in self._listing.states.values()):
             raise NeedsIdError(f"{study.path}: is new to {self.out}, whose studies have ids. Give it one with --ids.")
         else:
             name, attempt = study.name, 0

@@ -2,15 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from cineseg.studies.folder import StudyFolder
 from cineseg.studies.layout import EXPORTS, HISTORY, INDEX, LOCK, SEGMENTATION, STATE, TABLE, comparable
-from cineseg.studies.state import Images
+from cineseg.studies.state import Images, State
 from data_prep.cine import CineError
 
 
@@ -26,13 +27,13 @@ class Listing:
     """Each `study.json` is read once, and again only when a search finds it, so 10,000 studies stay quick.
 
     Attributes:
-        folders: By name, as they were last read.
+        states: By the folders' names, as they were last read; without the versions, outputs and row, to save memory.
         format_1: The names of those whose images only a format-1 digest describes.
     """
 
     def __init__(self, out: Path) -> None:
         self.out = out
-        self.folders: dict[str, StudyFolder] = {}
+        self.states: dict[str, State] = {}
         self.format_1: set[str] = set()
         self._listed: set[str] = set()
         self._spellings: dict[str, str] = {}  # of every name in `out`, by `comparable`
@@ -49,13 +50,16 @@ class Listing:
 
     def find(self, *terms: str) -> list[StudyFolder]:
         """The folders with any of these sources, keys or digests of images, as they are on disk now."""
-        found = []
-        for name in sorted({name for term in terms for name in self._names_by_term.get(term, ())}):
-            with suppress(CineError):  # it was renamed or removed meanwhile
-                folder = self.add(StudyFolder(self.out / name))
-                if _terms(folder.state.images).intersection(terms):
-                    found.append(folder)
-        return found
+        names = {name for term in terms for name in self._names_by_term.get(term, ())}
+        return [folder for folder in self.open(names) if _terms(folder.state.images).intersection(terms)]
+
+    def open(self, names: Iterable[str]) -> list[StudyFolder]:
+        """These folders as they are on disk now, without any that was renamed or removed meanwhile."""
+        folders = []
+        for name in sorted(names):
+            with suppress(CineError):
+                folders.append(self.add(StudyFolder(self.out / name)))
+        return folders
 
     def is_free(self, name: str) -> bool:
         """Whether a new study may have this name. A folder of the user's will do, unless it holds results."""
@@ -63,7 +67,7 @@ class Listing:
         if holder is None:
             return comparable(name) not in (TABLE, INDEX)
         path = self.out / holder
-        if holder != name or holder in self.folders or not path.is_dir():
+        if holder != name or holder in self.states or not path.is_dir():
             return False
         if (path / STATE).exists():
             try:
@@ -80,7 +84,8 @@ class Listing:
         """Also for a folder whose images or name have changed."""
         name, images = folder.name, folder.state.images
         self.remove(name)
-        self.folders[name], self._spellings[comparable(name)] = folder, name
+        self.states[name] = replace(folder.state, automatic=[], corrections=[], written={}, row=None)
+        self._spellings[comparable(name)] = name
         self._listed.add(name)
         if folder.state.labels_file is None:
             for term in _terms(images):
@@ -90,7 +95,7 @@ class Listing:
         return folder
 
     def remove(self, name: str) -> None:
-        self.folders.pop(name, None)
+        self.states.pop(name, None)
         self._spellings.pop(comparable(name), None)
         self.format_1.discard(name)
         self._listed.discard(name)

@@ -12,14 +12,14 @@ QUICK_REFUSAL_S = 0.05
 
 
 def run_studies(
-    studies: Sequence[Study], options: Options, load: Callable[[], Segments], share: slice = slice(None)
+    studies: Sequence[Study], options: Options, load: Callable[[], Segments], subset: slice = slice(None)
 ) -> Generator[Outcome, None, None]:
-    """An outcome for each study in `share`, in order, unless the disk fills up. At most four are in memory at a time.
+    """An outcome for each study in `subset`, in order, unless the disk fills up. At most four are in memory at a time.
 
     The segmenter is loaded while the first study is read, and not at all if every study is refused at once.
     """
     catalogue = Catalogue(options.out, studies, options.ids)
-    waiting = deque(studies[share])
+    waiting = deque(studies[subset])
     reading: deque[tuple[Job, Future[None]]] = deque()
     writing: deque[Future[Outcome]] = deque()
     segmenter: Segments | None = None

@@ -107,6 +107,6 @@ def _is_still_at_its_source(folder: StudyFolder) -> bool:
 
 def _moved_format_1(listing: Listing) -> list[StudyFolder]:
     """Neither their path nor their key finds them, and their digest depends on their options."""
-    folders = (listing.folders[name] for name in sorted(listing.format_1))
-    with_options = (folder for folder in folders if folder.state.read_options != NO_OPTIONS)
-    return [folder for folder in with_options if not Path(folder.state.images.source).exists()]
+    with_options = [name for name in listing.format_1 if listing.states[name].read_options != NO_OPTIONS]
+    moved = [name for name in with_options if not Path(listing.states[name].images.source).exists()]
+    return listing.open(moved)

@@ -1,6 +1,7 @@
 """Measuring labels that are already on disk: a study's, after a correction, or any file of labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,19 +45,13 @@ def remeasure(
     images are now, if they have moved.
     """
     folder = StudyFolder(path)
-    try:
+    with _recording_failure(folder):
         reading = folder.read_images(image)
-        if image:
+        if image or reading.images.geometry != folder.state.images.geometry:
             folder.set_images(reading, reading.cine)
         with folder.change(reading.cine, _place_of(labels, path)) as change:
             change.set_options(replace(MeasureOptions() if reset else change.state.measure_options, **options))
             measures = change.publish()
-    except Exception as error:
-        # A mistyped option or a missing drive leaves the study as it was, and its row true.
-        if not isinstance(error, CineError) or folder.state.status not in MEASURED or folder.changed_places():
-            record_failure(folder, Failure.from_error(error, path.parent))
-        raise
-    forget_failure(path)
     return Outcome(folder.name, folder.state.status, " ".join(change.notes), measures)
 
 
@@ -78,12 +73,25 @@ def measure_file(
         return Outcome(labels.name, status, measures=measures)
 
     folder = catalogue.place_labels(labels, labels_digest, reading)
-    with folder.change(reading.cine) as change:
+    with _recording_failure(folder), folder.change(reading.cine) as change:
         change.state.labels_file, change.state.labels_digest = str(labels.path), labels_digest
         change.set_automatic(segmentation)
         change.set_options(MeasureOptions(**options))
         measures = change.publish()
     return Outcome(folder.name, folder.state.status, " ".join(change.notes), measures)
+
+
+@contextmanager
+def _recording_failure(folder: StudyFolder) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # A mistyped option or a missing drive leaves the study as it was, and its row true.
+        is_untouched = isinstance(error, CineError) and folder.state.status in MEASURED and not folder.changed_places()
+        if not is_untouched:
+            record_failure(folder, Failure.from_error(error, folder.path.parent))
+        raise
+    forget_failure(folder.path)
 
 
 def _place_of(labels: Path | None, folder: Path) -> str | None:
