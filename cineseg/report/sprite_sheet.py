@@ -67,7 +67,7 @@ def _with_contours_left_out(segmentation: Segmentation, box: tuple[slice, ...]) 
     if found is None:
         return labels, np.ones((len(VENTRICLES), *labels.shape[2:]))
     end_slices = EndSlices(found.fractions, found.contours[box]).updated(labels)
-    contours = end_slices.contours
+    contours = end_slices.contours.copy(order="F")
     clear_ventricles(contours, end_slices.fractions == 0)
     return contours + (contours != labels) * np.uint8(LEFT_OUT), end_slices.fractions
 

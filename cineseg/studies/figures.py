@@ -10,6 +10,7 @@ from data_prep.cine import Cine, Segmentation
 from data_prep.flags import make_flag
 
 PHASES = ("ed_frame", "es_frame")
+RV_PREFIX = "rv_"
 
 
 def as_segmentation(state: State, version: Version, labels: Labels, cine: Cine) -> Segmentation:
@@ -29,17 +30,25 @@ def measure_study(state: State, segmentation: Segmentation) -> Measures:
     Otherwise a smaller cavity drawn at ED would make an uncorrected neighbour the largest, and be left out of the EF.
     """
     kept = state.found_frames if state.is_corrected else {}
-    kept_frames = kept.get("ed_frame"), kept.get("es_frame")
-    return measure(segmentation, **asdict(state.measure_options), kept_frames=kept_frames)
+    return measure(
+        segmentation,
+        **asdict(state.measure_options),
+        kept_frames=(kept.get("ed_frame"), kept.get("es_frame")),
+        kept_rv_frames=(kept.get(f"{RV_PREFIX}ed_frame"), kept.get(f"{RV_PREFIX}es_frame")),
+    )
 
 
 def found_frames(state: State, measures: Measures) -> dict[str, int]:
     """The frames for the state to remember: what `measures` found, unless a correction keeps earlier ones."""
-    found = {name: getattr(measures, name) for name in PHASES if name not in measures.given}
+    found = {}
+    for name in PHASES:
+        if name not in measures.given:
+            found |= {name: getattr(measures, name), RV_PREFIX + name: getattr(measures.rv, name)}
     found = {name: frame for name, frame in found.items() if frame is not None}
     if state.is_corrected:
         return found | state.found_frames
-    return {name: frame for name, frame in state.found_frames.items() if name in measures.given} | found
+    earlier = state.found_frames.items()
+    return {name: frame for name, frame in earlier if name.removeprefix(RV_PREFIX) in measures.given} | found
 
 
 def _listed(version: Version, labels: Labels) -> str:

@@ -123,7 +123,7 @@ class State:
         labels_file: For a study made by `cineseg measure FILE --out DIR`, that file. Its labels count as automatic.
         labels_digest: Of that file, to recognise it after a move.
         current: The file in `history/` that holds the current labels.
-        found_frames: The "ed_frame" and "es_frame" last found from the labels. Corrected labels keep them.
+        found_frames: The "ed_frame" and "es_frame" last found from the labels, and the RV's. Corrections keep them.
         named_files: The digest of each file in the folder that the user has named as a correction.
         written: Each output, by its path within the folder.
         exported: For each further format, what it was last made from.
