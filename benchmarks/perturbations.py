@@ -57,7 +57,7 @@ def padded(cine: Cine, widths: tuple[tuple[int, int], ...]) -> Cine:
 
 
 def spoilt(cine: Cine, frames: list[int], fault: str) -> Cine:
-    """Gives some frames Rician "noise" of a quarter of the 95th percentile, or a "ghost" half as bright as the body."""
+    """Gives some frames Rician "noise" of 25% of the 95th percentile, or a "ghost" half as bright as the body."""
     pixels = cine.pixels.astype(np.float32)
     chosen = pixels[..., frames]
     if fault == "noise":

@@ -2,7 +2,7 @@
 
     python recipe/prepare.py DATA OUT
 
-DATA holds `acdc`, `acdc-cine-crops` and `sunnybrook-slices`; docs/training.md describes them.
+DATA holds `acdc`, `acdc-cine-crops`, `children` and `sunnybrook-slices`; docs/training.md describes them.
 """
 
 import argparse
@@ -92,18 +92,18 @@ def complete_acdc(data: Path, out: Path) -> None:
 
 
 def stack_sunnybrook_slices(data: Path, out: Path) -> None:
-    """Two stacks of stills a patient: the images with both contours, and those with the cavity's alone."""
+    """Two stacks of single frames a patient: the images with both contours, and those with the cavity's alone."""
     root, stacks = data / "sunnybrook-slices", defaultdict(list)
     for path in sorted((root / "images").glob("*.png")):
         stacks[path.name.split("-IM-")[0], (root / "o_labels" / path.name).exists()].append(path.name)
-    for (patient, has_wall), names in stacks.items():
+    for (patient, has_myocardium), names in stacks.items():
 
         def stack(kind: str, names: list[str] = names) -> NDArray:
             return np.stack([cv2.imread(str(root / kind / name), cv2.IMREAD_GRAYSCALE).T for name in names], axis=-1)
 
-        wall = (stack("o_labels") > 0) * Structure.MYOCARDIUM if has_wall else 0
-        labels = np.where(stack("i_labels") > 0, Structure.LV, wall).astype(np.uint8)
-        folder = out / f"{patient}-{'wall' if has_wall else 'cavity'}"
+        myocardium = (stack("o_labels") > 0) * Structure.MYOCARDIUM if has_myocardium else 0
+        labels = np.where(stack("i_labels") > 0, Structure.LV, myocardium).astype(np.uint8)
+        folder = out / f"{patient}-{'wall' if has_myocardium else 'cavity'}"
         save(stack("images"), SUNNYBROOK_SPACING_MM, folder / f"{patient}_frame01.nii.gz")
         save(labels, SUNNYBROOK_SPACING_MM, folder / f"{patient}_frame01_gt.nii.gz")
 

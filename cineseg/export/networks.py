@@ -17,7 +17,7 @@ from data_prep.cine import CineError
 
 OPSET = 17
 FREE_AXES = {0: "batch", 2: "x", 3: "y", 4: "time"}
-# As batch, x and y in units of the network's size multiple, and time. Eleven frames leave a snippet unfilled.
+# As batch, x and y in units of the network's size multiple, and time. 11 frames leave a snippet unfilled.
 TRACED_SHAPE = (2, 2, 3, 7)
 CHECKED_SHAPES = ((1, 4, 2, 1), (3, 3, 4, 11))
 # As a fraction of the largest logit. Rounding gives about 1e-6, and a frozen axis about 1.

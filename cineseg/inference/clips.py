@@ -15,7 +15,7 @@ from cineseg.inference.settings import InferenceSettings
 Images = NDArray | Sequence[NDArray]
 # The mean of a longer series is taken over evenly spread frames, so that time grows no faster than the job.
 MAX_MEAN_FRAMES = 100
-# Below this, a contour adds little to a volume and may be anything.
+# With a presence logit below this, the network sees no ventricle, and its contour is no reason for a larger crop.
 MAY_COUNT_LOGIT = -1.5
 
 
@@ -74,7 +74,9 @@ def predict_clips(
         context = _context(images, clips, crop) if runtime.reads_context else None
         contours, presence = runtime.predict(resampled, clips.labelled, crop.native_size, context)
         prediction = Prediction(contours[:, *crop.in_crop], presence)
-        if not crop.cuts(prediction.contours) or not crop.cuts(prediction.labels(MAY_COUNT_LOGIT)):
+        # The first test only saves making the labels.
+        cuts_a_ventricle = crop.cuts(prediction.contours) and crop.cuts(prediction.labels(MAY_COUNT_LOGIT))
+        if not cuts_a_ventricle:
             return crop, prediction
         crop = cropper.enlarged(crop)
 

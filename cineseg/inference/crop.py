@@ -155,7 +155,7 @@ class Cropper:
         return self._with_margin(crop.box, max(self.settings.margin_mm, *self.native_mm))
 
     def _with_margin(self, box: Box, margin_mm: float) -> Crop:
-        return self._fit(box, self.settings.spacing_mm, margin_mm, wanted_margin_mm=max(margin_mm, 2 * margin_mm))
+        return self._fit(box, self.settings.spacing_mm, margin_mm, wanted_margin_mm=2 * margin_mm)
 
     def _fit(self, box: Box, spacing_mm: float, least_margin_mm: float, wanted_margin_mm: float) -> Crop:
         """The smallest crop that holds `box` and the least margin.

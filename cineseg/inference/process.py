@@ -56,7 +56,7 @@ def lasting_objects() -> Iterator[None]:
     """Keeps the garbage collector away from all that exists at the end of the block. Only for a command's own process.
 
     Importing torch and MONAI makes a great many objects that last until the exit. Searching them again and again for
-    garbage would take a fifth of the CPU time of a command that segments one study.
+    garbage would take 20% of the CPU time of a command that segments one study.
     """
     gc.disable()
     try:

@@ -11,7 +11,8 @@ class InferenceSettings:
         spacing_mm: the pixel size at which the network segments.
         locator_spacing_mm: the pixel size of the whole images in which it locates the heart.
         locator_images: the number of those images.
-        margin_mm: room around the heart. A crop that the labels reach all the same is enlarged and run again.
+        margin_mm: room around the heart, and twice this where `max_zoom` allows. A crop that the labels reach all the
+            same is enlarged and run again.
         min_size: pixels a side in the smallest crop.
         max_zoom: a large heart is seen through pixels up to this much larger, before its crop gets more of them.
         context_frames: frames that the network needs on either side of those it labels. The cine is a loop.

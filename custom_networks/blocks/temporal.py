@@ -1,7 +1,7 @@
 """The temporal blocks of Wu et al., "Cardiac MR Image Sequence Segmentation with Temporal Motion Encoding" (2020).
 
 Each maps flat images `(batch * time, channel, x, y)` to the same shape. `padding` says what lies beyond the ends of a
-sequence: "zeros", as in the paper, or "replicate", under which a still image equals a cine that does not move.
+sequence: "zeros", as in the paper, or "replicate", under which a single frame equals a cine that does not move.
 """
 
 import torch

@@ -8,7 +8,8 @@ from scipy.sparse import coo_array, csgraph
 from cineseg.inference.postprocess.repair import as_tall_image, is_lv_or_myocardium
 from data_prep.cine import Structure
 
-# Overlaps and sizes are judged on every other row and column, which is a quarter of the work.
+# Overlaps and sizes are judged on every other row and column, which is 25% of the work. So a flip can decide the fate
+# of a region that overlaps the heart by a single row.
 SAMPLED = np.s_[..., ::2, ::2]
 
 

@@ -17,10 +17,12 @@ RING_PER_LOGIT = 0.05
 def end_slices_by_ring(labels: NDArray[np.uint8]) -> EndSlices:
     """For labels `(x, y, slice, frame)`. The RV counts wherever it is labelled."""
     ring = np.stack([_closed_fractions(np.ascontiguousarray(volume)) for volume in labels.T], axis=1)
-    # The best slice of each frame always counts: a model may have learnt no myocardium at all.
-    ring += 1 - ring.max(axis=0)
+    # Each ring is judged as if the best one of its frame were closed, since a model may have learnt no myocardium.
+    # If even the best is half open, every slice counts.
+    ring_against_best = ring + (1 - ring.max(axis=0))
     logits = np.full((len(VENTRICLES), *ring.shape), np.inf)
-    logits[LV] = (ring - HALF_COUNTED_RING) / RING_PER_LOGIT
+    logits[LV] = (ring_against_best - HALF_COUNTED_RING) / RING_PER_LOGIT
+    # A bundle's own presence settings are for its network's logits, not for these.
     return end_slices_of(labels.copy(order="F"), logits, InferenceSettings())
 
 

@@ -10,7 +10,7 @@ from cineseg.inference.runtimes.precision import fast_dtype
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """Brings the singular values near 1 with five Newton-Schulz steps."""
+    """Brings the singular values near 1 with 5 Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     result = (matrix / (matrix.norm() + 1e-12)).to(fast_dtype(matrix.device, training=True)).contiguous()
