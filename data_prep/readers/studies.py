@@ -20,8 +20,8 @@ from data_prep.readers.study_names import study_names
 
 # The DICOM modules are imported where they are needed, so that NIfTI files need no DICOM library.
 if TYPE_CHECKING:
-    from data_prep.readers.dicom.header import Header
-    from data_prep.readers.dicom.identity import Identity
+    from data_prep.readers.dicom.files import DicomFile
+    from data_prep.readers.dicom.identity import Identity, Origin
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Study:
     """One image file, or the DICOM files of one study and patient, of which `path` is the common folder.
 
     `key` is the same whenever and however the study is found again, and reveals nothing about it. It stands for an
-    image file's path, or for the study and patient in DICOM headers; it says nothing about the pixels.
+    image file's path, or for the study and patient in DICOM headers; it says nothing about the pixels. Only where
+    several exams of one search share those headers do their pixels count too.
     """
 
     name: str
@@ -83,7 +84,8 @@ def find_studies(
             found += _dicom_among([file for file in files if not is_image_file(file)])
         parts += found or [_Part(Study("", root, _path_key(root)))]
 
-    studies = [_joined(same) for same in grouped(_with_dicom_keys(parts), lambda study: study.key)]
+    same_keys = grouped(_with_dicom_keys(parts), lambda part: part.study.key)
+    studies = [study for same in same_keys for study in _studies_of(same)]
     names = study_names(studies, set(roots))
     return [replace(study, name=name) for study, name in zip(studies, names, strict=True)]
 
@@ -94,6 +96,7 @@ class _Part:
 
     study: Study
     identity: "Identity | None" = None
+    origins: "set[Origin]" = field(default_factory=set)
 
 
 def _path_key(path: Path) -> str:
@@ -113,21 +116,23 @@ def _image_files_among(files: list[Path], root: Path, on_label_file: Callable[[P
 
 
 def _dicom_among(files: list[Path]) -> Iterator[_Part]:
-    images, damaged = defaultdict(list), []
+    images, origins, damaged = defaultdict(list), defaultdict(set), []
     for file in files:
         try:
-            if identity := _identity_of(file):
+            if found := _identity_of(file):
+                identity, origin = found
                 images[identity].append(file)
+                origins[identity].add(origin)
         except CineError:
             damaged.append(file)
     # Whose a damaged file is cannot be told, so each study in its folder gets it.
     for identity, own_files in images.items():
-        yield _Part(_dicom_study(own_files + damaged, key=""), identity)
+        yield _Part(_dicom_study(own_files + damaged, key=""), identity, origins[identity])
     if damaged and not images:
         yield _Part(_dicom_study(damaged, _path_key(damaged[0])))
 
 
-def _identity_of(file: Path) -> "Identity | None":
+def _identity_of(file: Path) -> "tuple[Identity, Origin] | None":
     if not starts_like_dicom(file):
         return None
     from data_prep.readers.dicom.files import read_identity
@@ -141,28 +146,56 @@ def _dicom_study(files: list[Path], key: str) -> Study:
     return Study("", files[0] if len(files) == 1 else files[0].parent, key, (packed,))
 
 
-def _with_dicom_keys(parts: list[_Part]) -> list[Study]:
+def _with_dicom_keys(parts: list[_Part]) -> list[_Part]:
     by_identity = defaultdict(list)
     for part in parts:
         if part.identity:
             by_identity[part.identity].append(part.study)
     if not by_identity:
-        return [part.study for part in parts]
+        return parts
     from data_prep.readers.dicom.identity import study_keys
 
-    keys = study_keys(by_identity, lambda identity: _read_headers(_joined(by_identity[identity])))
-    return [replace(part.study, key=keys[part.identity]) if part.identity else part.study for part in parts]
+    keys = study_keys(by_identity, lambda identity: [file.header for file in _read_headers(by_identity[identity])])
+    return [
+        replace(part, study=replace(part.study, key=keys[part.identity])) if part.identity else part for part in parts
+    ]
 
 
-def _read_headers(study: Study) -> "list[Header]":
+def _studies_of(parts: list[_Part]) -> list[Study]:
+    """One study from parts with the same key, unless their folders hold several exams."""
+    whole = _joined([part.study for part in parts])
+    if not parts[0].identity:
+        return [whole]
+    from data_prep.readers.dicom.lookalikes import may_be_several_exams, split_into_exams
+
+    by_folder, origins = defaultdict(list), defaultdict(set)
+    for part in parts:
+        folder = part.study.path if is_folder(part.study.path) else part.study.path.parent
+        by_folder[folder].append(part.study)
+        origins[folder] |= part.origins
+    if not may_be_several_exams(origins):
+        return [whole]
+    exams = split_into_exams(list(by_folder), lambda folder: _read_headers(by_folder[folder]))
+    if len(exams) == 1:
+        return [whole]
+
+    studies = []
+    for exam in exams:
+        study = _joined([piece for folder in exam.folders for piece in by_folder[folder]])
+        contents = sorted(exam.digests) or exam.folders
+        studies.append(replace(study, key=hashlib.sha256(repr((whole.key, contents)).encode()).hexdigest()[:16]))
+    return sorted(studies, key=lambda study: study.path)
+
+
+def _read_headers(parts: list[Study]) -> "list[DicomFile]":
     from data_prep.readers.dicom.files import read_header
 
-    headers = []
-    for path in study.files:
+    files = []
+    for path in _joined(parts).files:
         with suppress(CineError):  # reading the study reports it
             if file := read_header(path):
-                headers.append(file.header)
-    return headers
+                files.append(file)
+    return files
 
 
 def _joined(parts: list[Study]) -> Study:

@@ -13,9 +13,10 @@ from data_prep.grouping import grouped
 from data_prep.readers.dicom.assembly import assemble
 from data_prep.readers.dicom.checks import defect_of
 from data_prep.readers.dicom.files import DicomFile, read_header
-from data_prep.readers.dicom.identity import Identity, study_keys
+from data_prep.readers.dicom.identity import Identity, Origin, study_keys
+from data_prep.readers.dicom.lookalikes import Contents, are_two_exams, may_be_several_exams, split_into_exams
 from data_prep.readers.dicom.scans import Scan, find_scans
-from data_prep.readers.dicom.stacks import Stack, find_stacks, same_protocol, series_text
+from data_prep.readers.dicom.stacks import MAX_REPEATED_FRACTION, Stack, find_stacks, same_protocol, series_text
 
 PARALLEL_COSINE = 0.996  # 5 degrees
 NEXT_SLICE_GAP_RANGE = (0.6, 1.5)  # a slice that continues a stack lies this many of its gaps from the nearest slice
@@ -78,6 +79,9 @@ class Exam:
                 raise self._refusal("is a single image, not a cine", "Name the folder that holds the whole series.")
             raise self._refusal("holds no short-axis cine")
         stack = self.stacks[0]
+        is_mostly_repeated = len(stack.replaced) > MAX_REPEATED_FRACTION * len(stack.scans)
+        if is_mostly_repeated and are_two_exams(Contents.of(stack.scans), Contents.of(stack.replaced)):
+            raise self._refusal("seems to hold two exams under one UID and name", "Give each a folder of its own.")
         if defect := defect_of(stack) or self._left_out(stack):
             raise self._refusal(defect, "Export the series again, or choose others with --series.")
         return stack
@@ -152,7 +156,16 @@ def _count_studies(files: list[DicomFile]) -> int:
     headers = defaultdict(list)
     for file in files:
         headers[Identity.of(file.header)].append(file.header)
-    return len(set(study_keys(headers, lambda identity: headers[identity]).values()))
+    named_studies = len(set(study_keys(headers, lambda identity: headers[identity]).values()))
+    return _count_exams(files) if named_studies == 1 else named_studies
+
+
+def _count_exams(files: list[DicomFile]) -> int:
+    by_folder = {same[0].path.parent: same for same in grouped(files, lambda file: file.path.parent)}
+    origins = {folder: {Origin.of(file.header) for file in same} for folder, same in by_folder.items()}
+    if not may_be_several_exams(origins):
+        return 1
+    return len(split_into_exams(list(by_folder), lambda folder: by_folder[folder]))
 
 
 def _continuation(stack: Stack, scans: list[Scan]) -> Scan | None:

@@ -12,12 +12,12 @@ from pydicom.uid import UID
 
 from data_prep.cine import CineError
 from data_prep.readers.dicom import has_dicom_prefix, starts_like_dicom
-from data_prep.readers.dicom.header import FIELDS, IDENTITY_FIELDS, Header
-from data_prep.readers.dicom.identity import Identity
+from data_prep.readers.dicom.header import FIELDS, IDENTITY_FIELDS, ORIGIN_FIELDS, Header
+from data_prep.readers.dicom.identity import Identity, Origin
 from data_prep.readers.limits import check_size, decoding
 
 FUNCTIONAL_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
-IDENTITY_TAGS = sorted(int(Tag(keyword)) for keyword in ("SOPClassUID", *IDENTITY_FIELDS))
+IDENTITY_TAGS = sorted(int(Tag(keyword)) for keyword in ("SOPClassUID", *IDENTITY_FIELDS, *ORIGIN_FIELDS))
 HEADER_TAGS = sorted(int(Tag(keyword)) for keyword in (*FIELDS, *FUNCTIONAL_GROUPS, "PixelData"))
 DEFER_BYTES = 1024  # pydicom reads a longer value, such as the pixels, only when it is asked for
 MAX_FRAMES_IN_A_FILE = 100_000
@@ -33,11 +33,11 @@ class DicomFile:
     dataset: FileDataset
 
 
-def read_identity(path: Path) -> Identity | None:
+def read_identity(path: Path) -> tuple[Identity, Origin] | None:
     """Whose study a DICOM image belongs to, from the start of its header. None for any other file."""
     with decoding(path):
         found = _read_image(path, IDENTITY_TAGS)
-        return Identity.of(found[1]) if found else None
+        return (Identity.of(found[1]), Origin.of(found[1])) if found else None
 
 
 def read_header(path: Path) -> DicomFile | None:

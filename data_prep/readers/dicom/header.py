@@ -18,6 +18,7 @@ from pydicom.tag import Tag
 
 # fmt: off
 IDENTITY_FIELDS = ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate")
+ORIGIN_FIELDS = ("StudyDate", "FrameOfReferenceUID", "SeriesNumber")
 PIXEL_FIELDS = {  # by the names of pydicom's decoding options
     "rows": "Rows", "columns": "Columns", "samples_per_pixel": "SamplesPerPixel", "bits_allocated": "BitsAllocated",
     "bits_stored": "BitsStored", "pixel_representation": "PixelRepresentation",
@@ -37,7 +38,7 @@ FIELDS = (
     "AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime", "FrameAcquisitionDateTime", "ScanningSequence",
     "SequenceName", "PulseSequenceName", "EchoTime", "EffectiveEchoTime", "InversionTime", "InversionRecovery",
     "PhaseContrast", "ContrastBolusAgent", "PatientSize", "PatientWeight", "StudyDate", "FrameOfReferenceUID",
-    "MediaStorageSOPClassUID",
+    "StudyTime", "MediaStorageSOPClassUID",
 )
 # fmt: on
 KEYWORDS = {int(Tag(keyword)): keyword for keyword in FIELDS}

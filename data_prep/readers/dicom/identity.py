@@ -50,6 +50,19 @@ class Identity:
         return "".join(self.name_words)
 
 
+@dataclass(frozen=True)
+class Origin:
+    """When and in which series an image was made. It hints at exams that share an `Identity`."""
+
+    date: str
+    frame_of_reference: str
+    series: int
+
+    @classmethod
+    def of(cls, header: Header) -> "Origin":
+        return cls(header.text("StudyDate"), header.text("FrameOfReferenceUID"), header.integer("SeriesNumber"))
+
+
 def study_keys(identities: Iterable[Identity], read_headers: Callable[[Identity], list[Header]]) -> dict[Identity, str]:
     """The key of each identity's study, which reveals nothing about it.
 

@@ -7,7 +7,7 @@ import pytest
 from data_prep.cine import CineError
 from data_prep.readers import find_studies, read_cine
 from data_prep.writers import write_cine, write_segmentation
-from tests.scanner import assert_same, codes, images, put, save, small_phantom
+from tests.scanner import assert_same, codes, images, put, save, small_phantom, turned
 
 PHANTOM = small_phantom()
 
@@ -154,6 +154,73 @@ def test_patients_under_one_study_uid_and_id_are_kept_apart(tmp_path, first, sec
     for study, cine in zip(find_studies(tmp_path), (PHANTOM.cine, other), strict=True):
         assert_same(study.read(), cine)
         assert study.key == find_studies(study.path)[0].key
+
+
+def save_by_series(datasets, folder, prefix=""):
+    for number, dataset in enumerate(datasets):
+        path = folder / f"{prefix}Se{dataset.SeriesNumber}" / str(number)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        dataset.save_as(path, enforce_file_format=True)
+
+
+@pytest.mark.parametrize("series_a_slice", [False, True])
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"minute": 20}, {"series": 20, "StudyDate": "20240301"}, {"series": 20, "FrameOfReferenceUID": "1.2.9"}],
+)
+def test_patients_with_all_the_same_ids_and_name_are_kept_apart(tmp_path, fields, series_a_slice):
+    other = small_phantom(seed=1).cine
+    save_by_series(images(PHANTOM.cine, series_a_slice=series_a_slice), tmp_path / "a")
+    save_by_series(images(other, series_a_slice=series_a_slice, **fields), tmp_path / "b")
+    first, second = find_studies(tmp_path)
+    assert (first.name, second.name) == ("a", "b")
+    assert first.key != second.key
+    assert_same(first.read(), PHANTOM.cine)
+    assert_same(second.read(), other)
+    with pytest.raises(CineError, match="holds 2 studies or patients"):
+        read_cine(tmp_path)
+
+    shutil.copytree(tmp_path / "b", tmp_path / "copy")
+    assert {study.key for study in find_studies(tmp_path)} == {first.key, second.key}
+
+
+def test_such_patients_series_folders_may_lie_side_by_side(tmp_path):
+    cines = {"a": PHANTOM.cine, "b": small_phantom(seed=1).cine}
+    for number, (name, cine) in enumerate(cines.items()):
+        save_by_series(images(cine, series_a_slice=True, FrameOfReferenceUID=f"1.2.{number}"), tmp_path, name)
+    for study, cine in zip(find_studies(tmp_path), cines.values(), strict=True):
+        assert_same(study.read(), cine)
+
+
+def test_such_a_patient_without_a_stack_is_not_lost(tmp_path):
+    save_by_series(images(PHANTOM.cine), tmp_path / "a")
+    save_by_series(images(turned(small_phantom(seed=1).cine), slices=[0], FrameOfReferenceUID="1.2.9"), tmp_path / "b")
+    assert names(tmp_path) == ["a", "b"]
+
+
+def test_such_patients_in_one_folder_are_refused(tmp_path):
+    save_by_series(images(PHANTOM.cine) + images(small_phantom(seed=1).cine), tmp_path)
+    [study] = find_studies(tmp_path)
+    with pytest.raises(CineError, match="two exams"):
+        study.read()
+
+
+def test_one_exam_in_many_folders_stays_whole(tmp_path):
+    other = small_phantom(seed=1).cine
+    stack = images(PHANTOM.cine, series_a_slice=True, StudyTime="0950")
+    long_axis = images(turned(other), 20, slices=[2], StudyTime="0950")
+    stress = images(other, 30, minute=20, StudyTime="0950")
+    datasets = [put(image, FrameOfReferenceUID=f"1.2.{image.SeriesNumber}") for image in stack + long_axis + stress]
+    save_by_series(datasets, tmp_path / "exam")
+    [study] = find_studies(tmp_path)
+    assert_same(study.read(), PHANTOM.cine)
+
+
+def test_a_copy_with_new_uids_and_date_is_the_same_study(tmp_path):
+    save_by_series(images(PHANTOM.cine), tmp_path / "a")
+    save_by_series(images(PHANTOM.cine, StudyDate="20200101", FrameOfReferenceUID="1.2.9"), tmp_path / "b")
+    [study] = find_studies(tmp_path)
+    assert_same(study.read(), PHANTOM.cine)
 
 
 def test_without_an_id_only_the_name_tells_patients_apart(tmp_path):
