@@ -14,6 +14,7 @@ from cineseg.studies.listing import Listing
 from cineseg.studies.state import ReadOptions, State
 from data_prep.cine import Cine, CineError
 from data_prep.readers import Study
+from data_prep.readers.folders import exists
 
 CODE_LENGTH = 6  # of the code that tells two studies with a duplicate name apart
 
@@ -114,7 +115,7 @@ class Catalogue:
         folders = [folder for folder in likely if folder.state.images.source == str(study.path)]
         folders += [folder for folder in likely if recognition.is_last_known_input(folder, study)]
         for folder in self._listing.open([self._ids.get(study.key, study.name)]):
-            if not folder.state.labels_file and not Path(folder.state.images.source).exists():
+            if not folder.state.labels_file and not exists(folder.state.images.source):
                 folders.append(folder)
         return next((folder for folder in folders if not folder.state.images.known), None)
 

@@ -11,10 +11,12 @@ from cineseg.studies.folder import StudyFolder
 from cineseg.studies.layout import MAX_NAME_BYTES, STATE, UNFIT_FOR_A_FOLDER, comparable
 from data_prep.cine import CineError
 from data_prep.readers import Study
+from data_prep.readers.folders import is_file
 
 DELIMITERS = ",;\t"
 ID_HEADING = re.compile(r"(new[ _-]?)?id", re.IGNORECASE)
 STUDY_HEADING = re.compile(r"study", re.IGNORECASE)
+NAME_HEADING = re.compile(r"(patient'?s?|full|first|last|family|given|sur)[ _-]?name|name|patient", re.IGNORECASE)
 Rows = list[list[str]]
 
 
@@ -23,7 +25,7 @@ def read_ids(path: Path, studies: list[Study]) -> dict[str, str]:
 
     Rows that name no study, such as titles and headings, are skipped.
     """
-    by_file_name = {_normalised(study.path.name): study for study in studies if study.path.is_file()}
+    by_file_name = {_normalised(study.path.name): study for study in studies if is_file(study.path)}
     by_name = by_file_name | {_normalised(study.name): study for study in studies}
     rows = max(_readings(path), key=lambda rows: max(_names_in_each_column(rows, by_name), default=0))
 
@@ -95,11 +97,23 @@ def _entries(path: Path, rows: Rows, names: Collection[str]) -> list[tuple[int, 
         raise CineError(f"{path}: the ids could be in column {numbers}. Head that column, and no other, 'id'.")
     if id_columns and not headed_id and id_columns[0] < name_column:
         raise CineError(f"{path}: no column follows the studies' names. Head the column of the ids 'id'.")
+    if id_columns and not headed_id:
+        _check_is_only_choice(path, heading_rows, name_column, id_columns[0])
     return [
         (line, row[name_column], row[id_columns[0]] if id_columns else "")
         for line, row in enumerate(rows, start=1)
         if row[name_column] in names
     ]
+
+
+def _check_is_only_choice(path: Path, heading_rows: Rows, name_column: int, id_column: int) -> None:
+    """For a column that is not headed 'id'. It may hold patients' names, with the ids still to be filled in."""
+    headings = next((row for row in reversed(heading_rows) if row[id_column]), None)
+    if headings is None:
+        return
+    has_other_column = any(cell for column, cell in enumerate(headings) if column not in (name_column, id_column))
+    if has_other_column or NAME_HEADING.fullmatch(headings[id_column]):
+        raise CineError(f"{path}: the column {headings[id_column]!r} may not hold ids. Head the one that does 'id'.")
 
 
 def _names_in_each_column(rows: Rows, names: Collection[str]) -> list[int]:

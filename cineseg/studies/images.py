@@ -7,6 +7,7 @@ from cineseg.studies.digests import digest, file_stamp, geometry_digest, pixels_
 from cineseg.studies.state import Images, ReadOptions
 from data_prep.cine import Cine, CineError
 from data_prep.readers import Study
+from data_prep.readers.folders import exists, is_file
 from data_prep.readers.image_files import only_labels
 from data_prep.readers.spacing import with_spacing
 
@@ -27,10 +28,10 @@ class Input:
         self.study, self._may_be_labels = study, may_be_labels
         self._cines: dict[tuple[int, ...], Cine] = {}
         files = set(study.files)
-        if study.path.is_file():
+        if is_file(study.path):
             files.add(study.path.with_name("Info.cfg"))
         # Taken before any reading, so that a change during the reading shows next time.
-        self._files_stamp = digest(sorted((str(file), file_stamp(file)) for file in files if file.exists()))
+        self._files_stamp = digest(sorted((str(file), file_stamp(file)) for file in files if exists(file)))
 
     def stamp(self, options: ReadOptions) -> str:
         return digest(self._files_stamp, self._series(options), options.spacing_mm)

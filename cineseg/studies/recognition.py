@@ -16,6 +16,7 @@ from cineseg.studies.listing import Listing
 from cineseg.studies.state import ReadOptions
 from data_prep.cine import Cine, CineError
 from data_prep.readers import Study
+from data_prep.readers.folders import exists, is_file
 
 NO_OPTIONS = ReadOptions()
 
@@ -70,7 +71,7 @@ def is_last_known_input(folder: StudyFolder, study: Study) -> bool:
     images = folder.state.images
     if images.source == str(study.path):
         return images.key == study.key or bool(images.format_1_digest)  # format 1 had other keys
-    return images.key == study.key and not Path(images.source).exists()
+    return images.key == study.key and not exists(images.source)
 
 
 def _find_by_pixels(listing: Listing, reading: Reading, study: Study, run_inputs: Collection[str]) -> Match | None:
@@ -96,7 +97,7 @@ def _is_its_input(folder: StudyFolder, study: Study, run_inputs: Collection[str]
 def _is_still_at_its_source(folder: StudyFolder) -> bool:
     images = folder.state.images
     source = Path(images.source)
-    if source.is_file() and Input(Study("", source, images.key)).stamp(folder.state.read_options) == images.stamp:
+    if is_file(source) and Input(Study("", source, images.key)).stamp(folder.state.read_options) == images.stamp:
         return True
     try:
         folder.read_images()
@@ -108,5 +109,5 @@ def _is_still_at_its_source(folder: StudyFolder) -> bool:
 def _moved_format_1(listing: Listing) -> list[StudyFolder]:
     """Neither their path nor their key finds them, and their digest depends on their options."""
     with_options = [name for name in listing.format_1 if listing.states[name].read_options != NO_OPTIONS]
-    moved = [name for name in with_options if not Path(listing.states[name].images.source).exists()]
+    moved = [name for name in with_options if not exists(listing.states[name].images.source)]
     return listing.open(moved)

@@ -16,6 +16,14 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path)
 
 
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)
+
+
+def exists(path: str | Path) -> bool:
+    return os.path.exists(path)
+
+
 def absolute(path: str | Path) -> Path:
     """Without `..`, but with its links, whose names the user chose."""
     return Path(os.path.abspath(path))

@@ -40,6 +40,8 @@ def test_as_spreadsheets_save_it(text, tmp_path):
         (b"study,patient name,code\n007,Ann Lee,P1", "could be in column 2 or 3"),
         (b"007,Ann Lee,P1", "could be in column 2 or 3"),
         (b"study,id,new id\n007,4711,P1", "could be in column 2 or 3"),
+        (b"study,patient name\n007,Ann Lee", "'patient name' may not hold ids"),
+        (b"study,who,pseudonym\n007,Ann Lee,", "'who' may not hold ids"),
         (b"Ann Lee,007", "no column follows"),
         ("007;Müller, A;P1".encode(), "several columns hold"),
         (b"007;../up", "cannot name a folder"),

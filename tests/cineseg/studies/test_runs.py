@@ -258,3 +258,14 @@ def test_two_ranks_share_the_studies_and_end_in_one_table(cohort, out):
     assert result.stdout.count("4 studies: 3 segmented") == 1
     assert "2/2" in result.stderr
     assert result.returncode == 1
+
+
+def test_a_link_to_a_name_that_is_too_long_gets_a_row_and_spoils_no_exam(segment, cohort, out, tmp_path):
+    save(images(small_phantom(4).cine), cohort / "exam")
+    for name in ("long.nii.gz", "exam/D0/long"):
+        (cohort / name).symlink_to("x" * 300)
+    (tmp_path / "ids.csv").write_text("a,a\nb,b\nc,c\nexam,exam\nlong,long\n")
+    for options in ([], ["--ids", tmp_path / "ids.csv"]):
+        assert segment(cohort, *options)[0] == 1
+        statuses = {name: row["status"] for name, row in table(out).items()}
+        assert statuses == {"a": "done", "b": "done", "c": "done", "exam": "done", "long": "refused"}
