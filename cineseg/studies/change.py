@@ -112,7 +112,7 @@ class Change:
         edit = None if is_version or is_unedited_output else self._read_edit(chosen)
         for place in edited:
             if place != chosen:
-                self._keep_unused(self._read_edit(place))
+                self._keep_unused(place)
         if is_version:
             self.restore(chosen.removeprefix(f"{HISTORY}/"))
         elif edit:
@@ -132,8 +132,13 @@ class Change:
             self.correct(edit.labels, edit.place)
         self.notes.append(f"The labels in {edit.place} are now in use, and kept as {HISTORY}/{self.state.current}.")
 
-    def _keep_unused(self, edit: edits.Edit) -> None:
-        place = edit.place
+    def _keep_unused(self, place: str) -> None:
+        try:
+            edit = self._read_edit(place)
+        except CineError:
+            edits.skip_unreadable(self.folder, self.state, place)
+            self.notes.append(f"The edit in {place} cannot be read, and is not used. It stays in the study's folder.")
+            return
         edits.mark_as_read(self.state, edit)
         if changed := history.differing_frames(edit.labels, self.labels):
             version = self._keep_correction(edit.labels, place, changed, {*changed, *self.state.corrected_frames})

@@ -9,9 +9,10 @@ from pathlib import Path
 from cineseg.studies import written
 from cineseg.studies.digests import file_digest
 from cineseg.studies.history import Labels
-from cineseg.studies.layout import SEGMENTATION, SLICER_FRAMES
+from cineseg.studies.layout import EXPORTS, SEGMENTATION, SLICER_FRAMES
 from cineseg.studies.state import State
 from data_prep.cine import Cine
+from data_prep.readers.image_files import is_image_file
 from data_prep.readers.labels import read_labels, seg_nrrd_name
 
 EDITABLE_OUTPUTS = (SEGMENTATION, SLICER_FRAMES)
@@ -41,6 +42,13 @@ def removed_places(folder: Path, state: State) -> list[str]:
     return [place for place in (*outputs, *state.named_files) if not (folder / place).exists()]
 
 
+def unnamed_files(folder: Path, state: State) -> list[str]:
+    """The image files that a person has saved in the folder, and never named to `measure`."""
+    known = {SEGMENTATION, *EXPORTS.values(), *state.named_files}
+    names = [path.name for path in sorted(folder.glob("[!.]*")) if is_image_file(path)]
+    return [name for name in names if name not in known and ".edited-" not in name]
+
+
 def read_edit(folder: Path, state: State, place: str, cine: Cine, current: Labels) -> Edit:
     path = folder / place
     if place == SLICER_FRAMES:
@@ -67,6 +75,14 @@ def mark_as_read(state: State, edit: Edit) -> None:
         written.allow_replacing(state, name, digest)
     if edit.place == SLICER_FRAMES:
         state.exported["seg-nrrd"] = ""
+
+
+def skip_unreadable(folder: Path, state: State, place: str) -> None:
+    """An output that holds the edit is renamed when it is written again. A named file is left as it is."""
+    if place == SLICER_FRAMES:
+        state.exported["seg-nrrd"] = ""
+    elif place != SEGMENTATION:
+        state.named_files[place] = file_digest(folder / place)
 
 
 def forget(state: State, place: str) -> None:

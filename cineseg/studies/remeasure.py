@@ -9,6 +9,7 @@ from typing import Any
 from cineseg.measures import measure
 from cineseg.studies.catalogue import Catalogue
 from cineseg.studies.digests import file_digest
+from cineseg.studies.edits import unnamed_files
 from cineseg.studies.failures import Failure, forget_failure, record_failure
 from cineseg.studies.folder import StudyFolder
 from cineseg.studies.images import Input
@@ -52,7 +53,8 @@ def remeasure(
         with folder.change(reading.cine, _place_of(labels, path)) as change:
             change.set_options(replace(MeasureOptions() if reset else change.state.measure_options, **options))
             measures = change.publish()
-    return Outcome(folder.name, folder.state.status, " ".join(change.notes), measures)
+    unused = [f"{name} is not in use. To use it, measure {path / name}." for name in unnamed_files(path, folder.state)]
+    return Outcome(folder.name, folder.state.status, " ".join([*change.notes, *unused]), measures)
 
 
 def measure_file(

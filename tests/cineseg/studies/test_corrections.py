@@ -238,3 +238,26 @@ def test_a_study_remembers_that_its_view_is_trusted(command, segment, measure, s
     assert float(table(out)["a"]["lv_ef_percent"]) == pytest.approx(60, abs=3)
     measure(out, "--reset")
     assert table(out)["a"]["lv_ef_percent"] == ""
+
+
+@pytest.mark.parametrize("file", ["segmentation.nii.gz", "seg-nrrd/frame_001.seg.nrrd", "corrected.nii.gz"])
+def test_an_unreadable_edit_does_not_stop_going_back(segment, stand_in, measure, cohort, out, file):
+    stand_in.labels, study = PHANTOM.labels, out / "a"
+    segment(cohort / "a.nii.gz", "--format", "seg-nrrd")
+    measure(edit(study, "corrected.nii.gz", CORRECTED))
+    (study / file).write_bytes(b"half saved")
+    assert measure(study) == 1
+    assert measure(study / "history/001-automatic.nii.gz") == 0
+    assert_all_show(study, PHANTOM.labels)
+    assert any(path.read_bytes() == b"half saved" for path in study.rglob("*.*"))
+    assert measure(study) == 0
+
+
+def test_a_copy_that_was_never_named_is_pointed_out(segment, stand_in, measure, cohort, out, capsys):
+    stand_in.labels = PHANTOM.labels
+    segment(cohort / "a.nii.gz", "--format", "image")
+    copy = edit(out / "a", "corrected.nii.gz", CORRECTED)
+    measure(out / "a")
+    assert f"corrected.nii.gz is not in use. To use it, measure {copy}." in capsys.readouterr().out
+    measure(copy)
+    assert "not in use" not in capsys.readouterr().out
