@@ -168,7 +168,8 @@ def _studies_of(parts: list[_Part]) -> list[Study]:
         return [whole]
     from data_prep.readers.dicom.lookalikes import may_be_several_exams, split_into_exams
 
-    by_folder, origins = defaultdict(list), defaultdict(set)
+    by_folder = defaultdict(list)
+    origins: dict[Path, set[Origin]] = defaultdict(set)
     for part in parts:
         folder = part.study.path if is_folder(part.study.path) else part.study.path.parent
         by_folder[folder].append(part.study)
