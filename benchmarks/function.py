@@ -1,6 +1,6 @@
 """Derives the thresholds of the quality flags, and checks the measures against experts' labels on real data.
 
-    python benchmarks/function.py limits DATA              # the derived values of cineseg/measures/limits.py
+    python benchmarks/function.py limits DATA              # the derived values of cineseg/measures/flag_thresholds.py
     python benchmarks/function.py experts DATA             # ACDC's expert labels through `measure`
     python benchmarks/function.py coverage DATA            # the same labels, whole and with a part cut off
     python benchmarks/function.py models DATA [--model M]  # real cines and non-cines through a network
@@ -24,7 +24,7 @@ from scipy.stats import spearmanr
 import cineseg
 from cineseg.measures import Measures, measure
 from cineseg.measures.gating import rhythm_of
-from cineseg.measures.quality import inner_open_fraction, slice_shifts_mm, smaller_over_larger
+from cineseg.measures.quality import inner_open_edge_fraction, slice_shifts_mm, smaller_over_larger
 from cineseg.measures.sections import sections_of
 from cineseg.measures.view import view_of
 from data_prep.cine import Cine, Segmentation, Structure
@@ -62,8 +62,8 @@ def traits(patient: Path) -> dict[str, float]:
         "elongation": view.elongation,
         "contrast": view.contrast or 0,
         "synchrony": rhythm_of(sections).synchrony,
-        "open": sections.open_fraction.max(),
-        "inner_open": inner_open_fraction(sections).max(),
+        "open": sections.open_edge_fraction.max(),
+        "inner_open": inner_open_edge_fraction(sections).max(),
         "lv_ejection": (1 - lv[1] / lv[0]) / systole,
         "rv_ejection": (1 - rv[1] / rv[0]) / systole,
         "frames": int(facts["NbFrame"]),
@@ -84,11 +84,11 @@ def derive_limits(acdc: Path) -> dict[str, float]:
         "MAX_ELONGATION_OFF_PLANE": np.median(of["elongation"]),
         "MIN_CONTRAST": of["contrast"].min() / 2,
         "MIN_SYNCHRONY": of["synchrony"].min() / MARGIN,
-        "MAX_OPEN_FRACTION": of["open"].max() * MARGIN,
-        "MAX_OPEN_FRACTION_INNER": of["inner_open"].max() * MARGIN,
+        "MAX_OPEN_EDGE_FRACTION": of["open"].max() * MARGIN,
+        "MAX_OPEN_EDGE_FRACTION_INNER": of["inner_open"].max() * MARGIN,
         "MAX_LV_EJECTION_RATE": of["lv_ejection"].max() * MARGIN,
         "MAX_RV_EJECTION_RATE": of["rv_ejection"].max() * MARGIN,
-        "MAX_FRAMES": of["frames"].max(),
+        "FRAMES_FOR_SMALLEST_JUMP": of["frames"].max(),
         "MIN_SV_RATIO": of["sv_ratio"].min() / MARGIN,
         "MIN_SV_RATIO_NOTE": np.percentile(of["sv_ratio"], 10),
         "MIN_SV_ML": of["sv"].min() / MARGIN,

@@ -32,43 +32,60 @@ class EndSlices:
         clear_ventricles(labels, self.fractions < MIN_LABELLED_FRACTION)
         return labels
 
+    @classmethod
+    def whole(cls, labels: NDArray[np.uint8]) -> "EndSlices":
+        """For labels whose slices all count whole."""
+        return cls(np.ones((len(VENTRICLES), *labels.shape[2:])), labels)
+
     def changed(self, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        """Where `labels` differ from `labels()`, as `(ventricle, slice, frame)`."""
+        """The images in which `labels` show an edit of each ventricle, as `(ventricle, slice, frame)`."""
         changed = np.zeros(self.fractions.shape, bool)
-        is_labelled = self.fractions >= MIN_LABELLED_FRACTION
+        is_left_out = self.fractions < MIN_LABELLED_FRACTION
         for z, frame in np.ndindex(changed.shape[1:]):  # image by image, which spares a copy of the whole cine
             before, after = self.contours[:, :, z, frame], labels[:, :, z, frame]
-            for ventricle in np.flatnonzero(~is_labelled[:, z, frame]).tolist():
-                before = before - _only(ventricle, before)
-            if np.array_equal(before, after):
-                continue
-            for ventricle in (RV, LV):
-                changed[ventricle, z, frame] = not np.array_equal(_only(ventricle, before), _only(ventricle, after))
+            for ventricle in np.flatnonzero(is_left_out[:, z, frame]).tolist():
+                before = before.copy(order="K")
+                _clear(ventricle, before)
+            if not np.array_equal(before, after):
+                changed[:, z, frame] = [_is_edited(ventricle, before, after) for ventricle in (RV, LV)]
         return changed
 
     def updated(self, labels: NDArray[np.uint8]) -> "EndSlices":
-        """After `labels` may have been changed. Where a ventricle was, someone has decided: it counts whole or not.
-
-        Whoever changes a ventricle's last slice has decided where it ends, so the slices beyond stop counting too.
-        A contour that is not in `labels` is kept, so that a reader can still include it. If nothing has changed, the
-        result is this very object.
-        """
+        """These end slices with the edits that `labels` show; this very object if there are none."""
         changed = self.changed(labels)
         if not changed.any():
             return self
-        contours, fractions = labels.copy(order="F"), self.fractions.copy()
-        for ventricle, z, frame in np.argwhere(changed).tolist():
-            fractions[ventricle, z, frame] = _only(ventricle, labels[:, :, z, frame]).any()
+        fractions = self.fractions.copy()
 
-        was_labelled = self.fractions >= MIN_LABELLED_FRACTION
-        was_labelled[RV] &= (self.contours == Structure.RV.value).any(axis=(0, 1))
-        was_labelled[LV] &= (self.contours >= Structure.MYOCARDIUM.value).any(axis=(0, 1))
-        for ventricle, z, frame in np.argwhere(fractions < MIN_LABELLED_FRACTION).tolist():
-            image = contours[:, :, z, frame]
-            image += _only(ventricle, self.contours[:, :, z, frame]) * (image == Structure.BACKGROUND.value)
+        # 1. An edited image counts whole for that ventricle, or not at all if the ventricle was erased from it.
+        for ventricle, z, frame in np.argwhere(changed).tolist():
+            fractions[ventricle, z, frame] = 1 if _mask(ventricle, labels[:, :, z, frame]).any() else 0
+        left_out = np.argwhere(fractions < MIN_LABELLED_FRACTION).tolist()
+
+        # 2. Whoever edits a ventricle's last slice has decided that it ends there, so the slices beyond stop counting.
+        had_contour = np.array([_mask(ventricle, self.contours).any(axis=(0, 1)) for ventricle in (RV, LV)])
+        was_labelled = had_contour & (self.fractions >= MIN_LABELLED_FRACTION)
+        for ventricle, z, frame in left_out:
             if _nearest_is_changed(z, changed[ventricle, :, frame], was_labelled[ventricle, :, frame]):
                 fractions[ventricle, z, frame] = 0
+
+        # 3. A contour that is left out of the labels is kept where they are empty, so that a reader can still see it.
+        contours = labels.copy(order="F")
+        for ventricle, z, frame in left_out:
+            image, predicted = contours[:, :, z, frame], self.contours[:, :, z, frame]
+            is_kept = _mask(ventricle, predicted) & (image == Structure.BACKGROUND.value)
+            np.copyto(image, predicted, where=is_kept)
         return EndSlices(fractions, contours)
+
+
+def _is_edited(ventricle: int, before: NDArray[np.uint8], after: NDArray[np.uint8]) -> bool:
+    """Whether it was redrawn or erased in one image. Losing some pixels to the other ventricle is no edit of it."""
+    was_inside, is_inside = _mask(ventricle, before), _mask(ventricle, after)
+    differs = before != after
+    is_drawn = (differs & is_inside).any()
+    is_trimmed = (was_inside & (after == Structure.BACKGROUND.value)).any()
+    is_gone = was_inside.any() and not is_inside.any()
+    return bool(is_drawn or is_trimmed or is_gone)
 
 
 def _nearest_is_changed(z: int, changed: NDArray[np.bool_], was_labelled: NDArray[np.bool_]) -> bool:
@@ -80,10 +97,13 @@ def _nearest_is_changed(z: int, changed: NDArray[np.bool_], was_labelled: NDArra
 def clear_ventricles(labels: NDArray[np.uint8], where: NDArray[np.bool_]) -> None:
     """Clears from `labels` `(x, y, slice, frame)` what `where` `(ventricle, slice, frame)` marks, in place."""
     for ventricle, z, frame in np.argwhere(where).tolist():
-        image = labels[:, :, z, frame]
-        image -= _only(ventricle, image)
+        _clear(ventricle, labels[:, :, z, frame])
 
 
-def _only(ventricle: int, labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    is_rv = labels == Structure.RV.value
-    return labels * (is_rv if ventricle == RV else ~is_rv)
+def _clear(ventricle: int, image: NDArray[np.uint8]) -> None:
+    np.copyto(image, Structure.BACKGROUND.value, where=_mask(ventricle, image))
+
+
+def _mask(ventricle: int, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The LV's myocardium and cavity are the two highest labels, and one comparison is faster than two."""
+    return labels == Structure.RV.value if ventricle == RV else labels >= Structure.MYOCARDIUM.value

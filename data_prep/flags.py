@@ -34,7 +34,7 @@ class FlagType:
     Attributes:
         severities: One, or both if the circumstances decide.
         effect: A sentence on the figures that are in doubt or withheld.
-        advice: A sentence on what to do next.
+        advice: What to do next.
     """
 
     severities: tuple[Severity, ...]
@@ -213,7 +213,7 @@ REGISTRY = {
     ),
     "broken_wall": FlagType(
         WARNING,
-        effect="LV volume, mass and wall thickness may be wrong.",
+        effect="LV volume, mass and myocardial thickness may be wrong.",
         advice="Check that slice, and correct its contours.",
     ),
     "volume_jump": FlagType(
@@ -238,13 +238,14 @@ REGISTRY = {
     ),
     "wall_volume_implausible": FlagType(
         WARNING,
-        effect="LV mass and wall thickness are in doubt.",
+        effect="LV mass and myocardial thickness are in doubt.",
         advice="Check the spacing, and the contours at ED and ES.",
     ),
     "doubtful_slice": FlagType(
         NOTE_OR_WARNING,
         effect="That ventricle's volumes and EF depend on where it ends.",
-        advice="Look at that slice, and decide whether it counts.",
+        advice="To count that slice whole, draw or edit its contour. To leave it out, erase its contour, or edit the "
+        "last slice that has one. To count all slices as labelled, measure with --whole-slices.",
     ),
     "stack_ends_in_ventricle": FlagType(
         NOTE_OR_WARNING,
@@ -268,17 +269,17 @@ REGISTRY = {
     ),
     "wall_unmeasured": FlagType(
         NOTE,
-        effect="Strain is withheld, and wall thickness may be too.",
+        effect="Strain is withheld, and myocardial thickness may be too.",
         advice="Check the myocardium's contours.",
     ),
     "segments_unplaced": FlagType(
         NOTE,
         effect="Figures by segment are withheld.",
-        advice="Use the whole wall's thickness, or the DICOM files if you have them.",
+        advice="Use the mean myocardial thickness, or the DICOM files if you have them.",
     ),
     "segments_partial": FlagType(
         NOTE,
-        effect="Their thickness and thickening are withheld.",
+        effect="Their thickening is withheld, and so is their thickness at ED, ES or both.",
         advice="Check the myocardium's contours at that level.",
     ),
     # Your own choices
@@ -286,6 +287,11 @@ REGISTRY = {
         NOTE,
         effect="All figures come from these labels.",
         advice="Measure again after any further edit.",
+    ),
+    "fraction_changed": FlagType(
+        NOTE,
+        effect="That ventricle's volumes and EF have changed by more than the edit itself.",
+        advice="Check that the ventricle ends where you meant it to; if not, draw or erase that slice's contour.",
     ),
     "frames_given": FlagType(
         NOTE,
@@ -299,7 +305,7 @@ REGISTRY = {
     ),
     "frames_moved": FlagType(
         WARNING,
-        effect="ED and ES were found again, perhaps in uncorrected frames.",
+        effect="That ventricle's ED and ES were found again, perhaps in uncorrected frames.",
         advice="Check both frames, or give --ed and --es.",
     ),
 }

@@ -22,13 +22,13 @@ from cineseg.cli.arguments import (
     spacing_mm,
 )
 from cineseg.cli.extras import require_extra
+from cineseg.output_formats import FORMATS
 from cineseg.terminal import counted, printable
 
 if TYPE_CHECKING:
     from cineseg.studies.job import Options, Outcome, Segments
     from data_prep.readers import Study
 
-FORMATS = ("seg-nrrd", "dicom-seg", "image")
 DONE = ("segmented", "segmented with warnings", "updated", "already done")
 
 
@@ -43,12 +43,13 @@ def add_parser(subparsers: Any) -> None:
     add_inputs(parser)
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder for the results")
     add_model(parser)
+    titles = " or ".join(output_format.title for output_format in FORMATS.values())
     parser.add_argument(
         "--format",
         action="append",
         default=[],
         choices=FORMATS,
-        help="also write 3D Slicer's .seg.nrrd, DICOM SEG, or the images as NIfTI; may be given more than once",
+        help=f"also write {titles}; may be given more than once",
     )
     add_series(parser)
     add_spacing(parser, "files that have lost them")
@@ -76,8 +77,9 @@ def open_model(model: str) -> "Callable[[], Segments]":
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if "dicom-seg" in arguments.format:
-        require_extra("DICOM SEG", "dicom-seg", "highdicom")
+    for name in arguments.format:
+        if requires := FORMATS[name].requires:
+            require_extra(FORMATS[name].title, *requires)
     spacing = spacing_mm(arguments)
     load = open_model(arguments.model)
     from cineseg.studies.job import Options

@@ -11,6 +11,7 @@ from cineseg.inference.orientation import standard_orientation
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
 from data_prep.end_slices import VENTRICLES, EndSlices
+from data_prep.padding import SLICE_AXIS, scanned_range
 
 
 def segment_images(
@@ -20,7 +21,7 @@ def segment_images(
     contours = np.zeros(images.shape, np.uint8)
     presence = np.full((*images.shape[:2], len(VENTRICLES)), -np.inf, np.float32)
 
-    scanned = _without_blank_ends(images)
+    scanned = scanned_range(images.T, SLICE_AXIS)  # blank padding is no neighbour
     anchor = anchor_frame(images[:, scanned])
     orientation = standard_orientation(images[anchor, scanned], native_mm)
     _predict_into(
@@ -33,20 +34,6 @@ def segment_images(
         settings,
     )
     return end_slices_of(contours.T, presence.T, settings)
-
-
-def _without_blank_ends(images: NDArray) -> slice:
-    """Converters and data sets pad stacks with blank slices, which are no neighbours."""
-    first, last = 0, images.shape[1] - 1
-    while first < last and _is_blank(images[:, first]):
-        first += 1
-    while first < last and _is_blank(images[:, last]):
-        last -= 1
-    return slice(first, last + 1)
-
-
-def _is_blank(frames: NDArray) -> bool:
-    return all(image.min() == image.max() for image in frames)
 
 
 def _predict_into(

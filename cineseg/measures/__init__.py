@@ -8,9 +8,9 @@ write_table([study_row("a", measures.to_dict()), refused_row("b", "Not a cine.")
 ```
 
 `study.measure` runs the steps in order: `sections` (areas, and volumes by `volumetry`), `view` (is it a short-axis
-heart?), `cycle` (ED and ES, by `gating` and `phases`), `ventricle` (function and mass, with `ef_range`, `jumps` and
-`cleaned`), `wall` (thickness and strain, by `rings` and `aha`), `quality` (the remaining flags, with `coverage`), and
-`doubt` (the score for a review). `limits` has the thresholds taken from data.
+heart?), `cycle` (ED and ES, by `gating` and `phases`), `ventricle` (function and mass, with `ef_range`, `jumps`,
+`cleaned` and `decided`), `wall` (thickness and strain, by `rings` and `aha`), `quality` (the remaining flags, with
+`coverage`), and `doubt` (the score for a review). `flag_thresholds` has the thresholds taken from data.
 """
 
 from cineseg.measures.result import Measures

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures.rings import RAY_ANGLES, RAY_DIRECTIONS, Ring, mean_thickness_mm
+from cineseg.measures.rings import RAY_ANGLES, RAY_DIRECTIONS, Ring, mean_thickness_mm, paired_thicknesses_mm
 from cineseg.measures.sections import Sections
 from cineseg.measures.view import apex_direction
 from data_prep.anatomy import SEPTUM_DIRECTION_RAS
@@ -96,11 +96,7 @@ def _like_for_like_mm(
     ed_rings: dict[int, Ring], es_rings: dict[int, Ring], in_sector: NDArray[np.bool_]
 ) -> tuple[float | None, float | None]:
     """Over the slices and rays that have myocardium in both frames. If none has, only one frame gets a thickness."""
-    rays = {
-        index: in_sector & ed_rings[index].has_myocardium & es_rings[index].has_myocardium
-        for index in sorted(ed_rings.keys() & es_rings.keys())
-    }
-    ed_mm, es_mm = (mean_thickness_mm((rings[index], rays[index]) for index in rays) for rings in (ed_rings, es_rings))
+    ed_mm, es_mm = paired_thicknesses_mm(ed_rings, es_rings, in_sector)
     if ed_mm is not None:
         return ed_mm, es_mm
     ed_mm, es_mm = (

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.phases import Phases
 from cineseg.measures.result import Cleaned
 from cineseg.measures.sections import STRUCTURE_NAMES, Sections
@@ -21,17 +21,21 @@ def cleaned_volumes(sections: Sections, structure: Structure, phases: Phases) ->
     return Cleaned(*at_ed, *at_es)
 
 
-def cleaned_fraction(sections: Sections, structure: Structure, frame: int) -> float:
-    """Removed and added together, over the structure's largest volume."""
-    return float(_removed_and_added_ml(sections, structure)[:, frame].sum() / sections.volume_ml[structure].max())
+def most_cleaned(sections: Sections, structure: Structure, phases: Phases) -> tuple[float, int]:
+    """What was removed and added together, as a fraction of the structure's largest volume, and in which frame.
+
+    That is the worse of ED and ES, or the frame of the largest LV if neither is known.
+    """
+    changed_ml = _removed_and_added_ml(sections, structure).sum(axis=0)
+    frame = max(phases.known or [sections.largest_lv_frame], key=lambda frame: changed_ml[frame])
+    largest_ml = sections.volume_ml[structure].max()
+    return (float(changed_ml[frame] / largest_ml) if largest_ml else 0.0), frame
 
 
 def cleaned_flags(
-    sections: Sections, structure: Structure, phases: Phases, max_fraction: float = limits.MAX_CLEANED_FRACTION
+    sections: Sections, structure: Structure, phases: Phases, max_fraction: float = flag_thresholds.MAX_CLEANED_FRACTION
 ) -> list[Flag]:
-    """For the worse of ED and ES, or for the largest LV if neither is known."""
-    frames = phases.known or [sections.largest_lv_frame]
-    fraction, frame = max((cleaned_fraction(sections, structure, frame), frame) for frame in frames)
+    fraction, frame = most_cleaned(sections, structure, phases)
     if fraction <= max_fraction:
         return []
     name = STRUCTURE_NAMES[structure]

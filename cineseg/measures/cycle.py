@@ -4,9 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cineseg.measures.gating import coverage_flags, dyssynchrony_flags, rhythm_of, why_ungated
+from cineseg.measures.gating import dyssynchrony_flags, incomplete_beat_flags, rhythm_of, why_ungated
 from cineseg.measures.overrule import overruled
-from cineseg.measures.phases import MIN_EF_PERCENT, Phases, can_be_phases, check_frames_have_lv, ef_percent, find_phases
+from cineseg.measures.phases import (
+    MIN_EF_PERCENT,
+    Phases,
+    can_be_phases,
+    check_frames_have_lv,
+    find_phases,
+    moved_flags,
+    volumes_at,
+)
 from cineseg.measures.sections import Sections
 from data_prep.anatomy import HEARTBEAT_MS
 from data_prep.cine import Cine, CineError, Structure
@@ -45,13 +53,14 @@ def find_cycle(sections: Sections, given: Phases, kept: Phases, *, trust_view: b
 
     # 1. Do the frames hold one gated heartbeat?
     rhythm = rhythm_of(sections)
-    is_ed_and_es = sections.frame_count == 2  # someone has picked them, and they show no rhythm to judge
-    if is_ed_and_es or not (found := why_ungated(rhythm)):
+    is_ed_and_es = sections.frame_count == 2  # someone has picked them, so they are never refused as ungated
+    ungated_reason = None if is_ed_and_es else why_ungated(rhythm)
+    if ungated_reason is None:
         flags += dyssynchrony_flags(rhythm)
     elif overrule:
-        flags.append(overruled("ungated", found))
+        flags.append(overruled("ungated", ungated_reason))
     else:
-        ungated = make_flag("ungated", found, severity="warning" if sections.is_stack else "note")
+        ungated = make_flag("ungated", ungated_reason, severity="warning" if sections.is_stack else "note")
         return Cycle(Phases(), [ungated], slices_in_step=rhythm.slices_in_step)
 
     # 2. Which frames are ED and ES?
@@ -61,23 +70,23 @@ def find_cycle(sections: Sections, given: Phases, kept: Phases, *, trust_view: b
         return Cycle(Phases(), flags)
 
     # 3. Does the LV contract between them?
-    lv_ef_percent = ef_percent(sections, Structure.LV, phases)
+    lv_ef_percent = volumes_at(sections, Structure.LV, phases).ef_percent
     if lv_ef_percent < MIN_EF_PERCENT:
         found = f"The LV hardly contracts: it shrinks by only {lv_ef_percent:.1f}%."
         if overrule and lv_ef_percent > 0:
             flags.append(overruled("no_beat", found))
-        elif given.known:
+        elif given.known and lv_ef_percent <= 0:
             raise CineError(
                 f"The LV does not shrink from frame {phases.ed} (ED) to frame {phases.es} (ES). Are the two swapped?"
             )
         else:
-            return Cycle(Phases(), [make_flag("no_beat", found)])
+            return Cycle(Phases(), [*flags, make_flag("no_beat", found)])
 
     # 4. Do the frames cover the whole beat?
     if sections.frame_count < MIN_CURVE_FRAMES:
         return Cycle(phases, [*flags, make_flag("few_frames", f"There are only {sections.frame_count} frames.")])
-    coverage = coverage_flags(sections) if sections.has_lv.all() else []
-    return Cycle(phases, flags + coverage, spans_one_beat=rhythm.beats == 1 and not coverage)
+    incomplete = incomplete_beat_flags(sections) if sections.has_lv.all() else []
+    return Cycle(phases, flags + incomplete, spans_one_beat=rhythm.beats == 1 and not incomplete)
 
 
 def _choose_phases(sections: Sections, given: Phases, kept: Phases) -> tuple[Phases, list[Flag]]:
@@ -102,7 +111,7 @@ def _choose_phases(sections: Sections, given: Phases, kept: Phases) -> tuple[Pha
     if given.known:
         flags.append(make_flag("frames_given", f"The user chose {given}."))
     if kept_frames_fail:
-        flags.append(make_flag("frames_moved", f"The earlier choice of {kept} no longer fits the labels."))
+        flags += moved_flags(Structure.LV, given.filled_from(kept), phases)
     elif sections.has_lv.all() and phases != without_kept:
         flags.append(make_flag("frames_kept", f"The corrected labels alone would give {without_kept}, not {phases}."))
     return phases, flags

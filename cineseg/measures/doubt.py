@@ -1,7 +1,7 @@
 """The score by which to order a review: a sum of parts, each roughly in points of LV EF."""
 
-from cineseg.measures import limits
-from cineseg.measures.cleaned import cleaned_fraction
+from cineseg.measures import flag_thresholds
+from cineseg.measures.cleaned import most_cleaned
 from cineseg.measures.ef_range import ef_deviation_points
 from cineseg.measures.phases import Phases
 from cineseg.measures.result import Measures, Ventricle
@@ -21,9 +21,9 @@ def doubt_parts(measures: Measures, sections: Sections) -> dict[str, float]:
     nothing_is_measured = bool(warnings & {"no_heart", "not_short_axis"})
     return {
         "lv_end_slices": lv_slices,
-        "rv_end_slices": limits.RV_DOUBT_WEIGHT * rv_slices,
-        "cleaned": lv_cleaned + limits.RV_DOUBT_WEIGHT * rv_cleaned,
-        "warnings": limits.DOUBT_POINTS_PER_WARNING * len(warnings - WARNINGS_WITH_OWN_PART),
+        "rv_end_slices": flag_thresholds.RV_DOUBT_WEIGHT * rv_slices,
+        "cleaned": lv_cleaned + flag_thresholds.RV_DOUBT_WEIGHT * rv_cleaned,
+        "warnings": flag_thresholds.DOUBT_POINTS_PER_WARNING * len(warnings - WARNINGS_WITH_OWN_PART),
         "no_result": NO_RESULT_POINTS if ef_is_withheld or nothing_is_measured else 0.0,
     }
 
@@ -32,5 +32,5 @@ def _ventricle_points(ventricle: Ventricle, sections: Sections, structure: Struc
     """The doubt from end slices, and from post-processing. 1% of EDV is about 1 point of EF."""
     phases = Phases(ventricle.ed_frame, ventricle.es_frame)
     end_slices = ef_deviation_points(sections, structure, phases) if ventricle.ef_percent is not None else 0.0
-    cleaned = 100 * max((cleaned_fraction(sections, structure, frame) for frame in phases.known), default=0.0)
-    return end_slices, cleaned
+    cleaned_fraction, _ = most_cleaned(sections, structure, phases)
+    return end_slices, 100 * cleaned_fraction

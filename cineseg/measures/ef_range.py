@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.phases import Phases
 from cineseg.measures.sections import STRUCTURE_NAMES, Sections
 from cineseg.measures.volumetry import ejection_fraction_percent
@@ -40,9 +40,8 @@ def ef_deviation_points(sections: Sections, structure: Structure, phases: Phases
     return float(np.sqrt(np.sum(fractions * (1 - fractions) * (with_it - without) ** 2)))
 
 
-def ef_range_flags(sections: Sections, structure: Structure, phases: Phases) -> list[Flag]:
-    """Names the doubtful slice that moves the EF most."""
-    low, high = ef_range_percent(sections, structure, phases)
+def ef_range_flags(sections: Sections, structure: Structure, phases: Phases, low: float, high: float) -> list[Flag]:
+    """Names the doubtful slice that moves the EF most. `low` and `high` are those of `ef_range_percent`."""
     contour_ml, fractions = _at_ed_and_es(sections, structure, phases)
     is_doubtful = _is_doubtful(contour_ml, fractions)
     severity = _severity(structure, low, high)
@@ -69,12 +68,12 @@ def _severity(structure: Structure, low: float, high: float) -> Severity | None:
     """A range matters if it is wide, or if the patient's treatment depends on where in it the LV's EF lies."""
     width = high - low
     if structure == Structure.LV:
-        is_flagged = width >= limits.MIN_LV_EF_RANGE_POINTS
-        spans_cutoff = any(low < cutoff < high for cutoff in limits.LV_EF_CUTOFFS_PERCENT)
-        matters = spans_cutoff or width > limits.MAX_LV_EF_RANGE_POINTS
+        is_flagged = width >= flag_thresholds.LV_EF_RANGE_NOTE_POINTS
+        spans_cutoff = any(low < cutoff < high for cutoff in flag_thresholds.LV_EF_CUTOFFS_PERCENT)
+        matters = spans_cutoff or width > flag_thresholds.LV_EF_RANGE_WARNING_POINTS
     else:
-        is_flagged = width >= limits.MIN_RV_EF_RANGE_POINTS
-        matters = width > limits.MAX_RV_EF_RANGE_POINTS
+        is_flagged = width >= flag_thresholds.RV_EF_RANGE_NOTE_POINTS
+        matters = width > flag_thresholds.RV_EF_RANGE_WARNING_POINTS
     if not is_flagged:
         return None
     return "warning" if matters else "note"
@@ -85,7 +84,9 @@ def _at_ed_and_es(sections: Sections, structure: Structure, phases: Phases) -> t
     return discs.contour_ml[structure][:, phases.known], discs.fractions[structure][:, phases.known]
 
 
-def _is_doubtful(contour_ml: NDArray, fractions: NDArray, margin: float = limits.SURE_FRACTION_MARGIN) -> NDArray:
+def _is_doubtful(
+    contour_ml: NDArray, fractions: NDArray, margin: float = flag_thresholds.SURE_FRACTION_MARGIN
+) -> NDArray:
     return (contour_ml > 0) & (fractions > margin) & (fractions < 1 - margin)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.sections import Sections
 from data_prep.cine import Structure
 from data_prep.flags import Flag, make_flag
@@ -34,8 +34,8 @@ class Rhythm:
 
         Slices of a weak heart may agree less. Chance seldom makes them agree with both neighbour and trigger.
         """
-        agree = max(self.synchrony, self.neighbour_synchrony) >= limits.MIN_SYNCHRONY
-        return agree or min(self.trigger_synchrony, self.neighbour_synchrony) >= limits.MIN_TRIGGER_SYNCHRONY
+        agree = max(self.synchrony, self.neighbour_synchrony) >= flag_thresholds.MIN_SYNCHRONY
+        return agree or min(self.trigger_synchrony, self.neighbour_synchrony) >= flag_thresholds.MIN_TRIGGER_SYNCHRONY
 
 
 def rhythm_of(sections: Sections, min_presence: float = 0.9) -> Rhythm:
@@ -74,19 +74,19 @@ def why_ungated(rhythm: Rhythm) -> str | None:
     return None
 
 
-def dyssynchrony_flags(rhythm: Rhythm, min_synchrony: float = limits.MIN_SYNCHRONY) -> list[Flag]:
+def dyssynchrony_flags(rhythm: Rhythm, min_synchrony: float = flag_thresholds.MIN_SYNCHRONY) -> list[Flag]:
     if rhythm.synchrony >= min_synchrony:
         return []
     return [make_flag("dyssynchrony", f"Base and apex beat out of step (synchrony {rhythm.synchrony:.2f} of 1).")]
 
 
-def coverage_flags(sections: Sections, *, max_end_gap: float = 0.25, min_coverage: float = 0.9) -> list[Flag]:
+def incomplete_beat_flags(sections: Sections, *, max_end_gap: float = 0.25, min_span: float = 0.9) -> list[Flag]:
     """Prospective gating starts after the R wave and stops before the next, so the LV volume curve does not close.
 
     Args:
         max_end_gap: How far the last frame's volume may lie from the first's, as a fraction of the curve's range. A
             gap no larger than the curve's own steps is allowed too.
-        min_coverage: The fraction of a recorded R-R interval that the frames must span.
+        min_span: The fraction of a recorded R-R interval that the frames must span.
     """
     volume_ml = sections.volume_ml[Structure.LV]
     largest, smallest = int(volume_ml.argmax()), int(volume_ml.argmin())
@@ -99,14 +99,14 @@ def coverage_flags(sections: Sections, *, max_end_gap: float = 0.25, min_coverag
         return [make_flag("misses_es", found, frame=smallest)]
 
     frame_time_ms, rr_interval_ms = sections.cine.frame_time_ms, sections.cine.rr_interval_ms
-    coverage = sections.frame_count * frame_time_ms / rr_interval_ms if frame_time_ms and rr_interval_ms else 1.0
+    span = sections.frame_count * frame_time_ms / rr_interval_ms if frame_time_ms and rr_interval_ms else 1.0
     starts_in_full_ejection = largest == 0 and steps_ml.argmin() == 0
     if is_unclosed:
         found = f"The first and last frame differ by {end_gap_ml / np.ptp(volume_ml):.0%} of the LV's stroke volume."
     elif starts_in_full_ejection:
         found = "The LV is already emptying at its fastest in frame 0."
-    elif coverage < min_coverage:
-        found = f"The frames span only {coverage:.0%} of the R-R interval."
+    elif span < min_span:
+        found = f"The frames span only {span:.0%} of the R-R interval."
     else:
         return []
     return [make_flag("misses_ed", found, frame=largest)]

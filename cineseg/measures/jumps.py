@@ -3,13 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.cycle import MIN_CURVE_FRAMES
 from cineseg.measures.sections import STRUCTURE_NAMES, Sections, inner_slices
 from data_prep.cine import Structure
 from data_prep.flags import Flag, make_flag
 
-MAX_EJECTION_RATE = {Structure.LV: limits.MAX_LV_EJECTION_RATE, Structure.RV: limits.MAX_RV_EJECTION_RATE}
+MAX_EJECTION_RATE = {
+    Structure.LV: flag_thresholds.MAX_LV_EJECTION_RATE,
+    Structure.RV: flag_thresholds.MAX_RV_EJECTION_RATE,
+}
 
 
 def jump_flags(sections: Sections, structure: Structure, min_frames: int = MIN_CURVE_FRAMES) -> list[Flag]:
@@ -19,38 +22,55 @@ def jump_flags(sections: Sections, structure: Structure, min_frames: int = MIN_C
     frame. More is a warning if it reverses in the next frame or comes from the inner slices. Otherwise it is a note,
     because the valve passing through a slice that counts whole makes such a step in experts' labels too.
     """
-    if sections.frame_count < min_frames:
+    frames = _frames_to_judge(sections)
+    if sections.frame_count < min_frames or not frames.size:
         return []
-    edv_ml = sections.volume_ml[structure].max()
-    limit_ml = edv_ml * MAX_EJECTION_RATE[structure] / min(sections.frame_count, limits.MAX_FRAMES)
-
-    # The frames that can be judged: those that have an LV, as their two neighbours do.
-    has_lv = sections.has_lv
-    frames = 1 + np.flatnonzero(has_lv[:-2] & has_lv[1:-1] & has_lv[2:])
-    if not frames.size:
-        return []
+    limit_ml = _largest_plausible_change_ml(sections, structure)
     disc_ml = sections.discs.counted_ml[structure]
     before, now, after = disc_ml[:, frames - 1], disc_ml[:, frames], disc_ml[:, frames + 1]
     deviation_ml = now - (before + after) / 2  # (slice, judged frame)
 
-    # A spike lies outside the range of its neighbours, so it differs from the median of the three.
-    median_ml = np.median([before.sum(axis=0), now.sum(axis=0), after.sum(axis=0)], axis=0)
-    spike_ml = abs(now.sum(axis=0) - median_ml)
-    is_inner = inner_slices(before + now + after > 0) if sections.slice_count >= 3 else True
+    # 1. A jump: the volume spikes, or changes in slices that no valve passes through.
+    is_inner = _is_inner(has_cavity=before + now + after > 0)
     inner_deviation_ml = abs((deviation_ml * is_inner).sum(axis=0))
-
-    jump_ml = np.maximum(spike_ml, inner_deviation_ml)
+    jump_ml = np.maximum(_spike_ml(before, now, after), inner_deviation_ml)
     if jump_ml.max() > limit_ml:
         index, frame = _place_of_worst(jump_ml, deviation_ml, frames)
         found = f"{_describe_jump(sections, structure, frame)}, mostly in slice {index}."
         return [make_flag("volume_jump", found, slice=index, frame=frame)]
 
+    # 2. A step: any other deviation, which comes from an end slice.
     step_ml = abs(deviation_ml.sum(axis=0))
     if step_ml.max() > limit_ml:
         index, frame = _place_of_worst(step_ml, deviation_ml, frames)
         found = f"{_describe_jump(sections, structure, frame)}, where the cavity enters or leaves end slice {index}."
         return [make_flag("volume_step", found, slice=index, frame=frame)]
     return []
+
+
+def _frames_to_judge(sections: Sections) -> NDArray[np.intp]:
+    """Those that have an LV, as their two neighbours do."""
+    has_lv = sections.has_lv
+    return 1 + np.flatnonzero(has_lv[:-2] & has_lv[1:-1] & has_lv[2:])
+
+
+def _largest_plausible_change_ml(sections: Sections, structure: Structure) -> float:
+    """What the fastest ejection moves in one frame."""
+    largest_volume_ml = sections.volume_ml[structure].max()
+    frames_per_beat = min(sections.frame_count, flag_thresholds.FRAMES_FOR_SMALLEST_JUMP)
+    return float(largest_volume_ml * MAX_EJECTION_RATE[structure] / frames_per_beat)
+
+
+def _is_inner(has_cavity: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`(slice, frame)`. With under 3 slices, the cine does not show the cavity's ends, so every slice counts."""
+    return inner_slices(has_cavity) if len(has_cavity) >= 3 else np.ones_like(has_cavity)
+
+
+def _spike_ml(before: NDArray, now: NDArray, after: NDArray) -> NDArray[np.float64]:
+    """How far each frame's volume lies outside the range of its two neighbours'."""
+    neighbours_ml = np.array([before.sum(axis=0), after.sum(axis=0)])
+    volume_ml = now.sum(axis=0)
+    return abs(volume_ml - volume_ml.clip(neighbours_ml.min(axis=0), neighbours_ml.max(axis=0)))
 
 
 def _place_of_worst(size_ml: NDArray, deviation_ml: NDArray, frames: NDArray) -> tuple[int, int]:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from cineseg.measures.sections import Sections
-from cineseg.measures.volumetry import ejection_fraction_percent
+from cineseg.measures.sections import STRUCTURE_NAMES, Sections
+from cineseg.measures.volumetry import VentricleVolumes
 from data_prep.cine import CineError, Structure
+from data_prep.flags import Flag, make_flag
 
 MIN_EF_PERCENT = 3.0  # less is the noise of labels on a heart that does not move
 
@@ -48,10 +49,14 @@ def check_frames_have_lv(phases: Phases, sections: Sections) -> None:
             raise CineError(f"Frame {frame} has no LV cavity, so it cannot be ED or ES. Choose a labelled frame.")
 
 
-def ef_percent(sections: Sections, structure: Structure, phases: Phases) -> float:
-    """Between two known frames; NaN if the ventricle is absent at ED."""
+def volumes_at(sections: Sections, structure: Structure, phases: Phases) -> VentricleVolumes:
+    """For two known frames. The EF is NaN if the ventricle is absent at ED."""
     edv_ml, esv_ml = sections.volume_ml[structure, phases.known].tolist()
-    return ejection_fraction_percent(edv_ml, esv_ml)
+    return VentricleVolumes(edv_ml, esv_ml)
+
+
+def ed_or_largest_frame(sections: Sections, phases: Phases) -> int:
+    return sections.largest_lv_frame if phases.ed is None else phases.ed
 
 
 def find_phases(sections: Sections, structure: Structure) -> Phases:
@@ -65,7 +70,7 @@ def can_be_phases(sections: Sections, structure: Structure, phases: Phases) -> b
     is_shown = sections.area_mm2[structure].any(axis=0)
     if not all(0 <= frame < sections.frame_count and is_shown[frame] for frame in phases.known):
         return False
-    return not phases.complete or ef_percent(sections, structure, phases) > 0
+    return not phases.complete or volumes_at(sections, structure, phases).ef_percent > 0
 
 
 def find_rv_phases(sections: Sections, lv_phases: Phases, given: Phases, kept: Phases) -> Phases:
@@ -83,3 +88,11 @@ def find_rv_phases(sections: Sections, lv_phases: Phases, given: Phases, kept: P
         return fixed.filled_from(lv_phases)
     own = fixed.filled_from(find_phases(sections, Structure.RV))
     return own if can_be_phases(sections, Structure.LV, own) else lv_phases
+
+
+def moved_flags(structure: Structure, expected: Phases, found: Phases) -> list[Flag]:
+    """A warning if a ventricle is not measured in the frames that were `expected` to stay after a correction."""
+    if not found.complete or expected.filled_from(found) == found:
+        return []
+    earlier = f"The earlier choice of {expected} no longer fits the {STRUCTURE_NAMES[structure]}'s labels"
+    return [make_flag("frames_moved", f"{earlier}, so it takes {found}.")]

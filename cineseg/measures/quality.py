@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.coverage import check_apex, check_base, check_sides
-from cineseg.measures.phases import Phases
+from cineseg.measures.phases import Phases, ed_or_largest_frame, volumes_at
 from cineseg.measures.sections import STRUCTURE_NAMES, Sections, inner_slices
 from cineseg.measures.volumetry import VentricleVolumes
 from data_prep.cine import Structure
@@ -16,7 +16,7 @@ from data_prep.flags import Flag, make_flag
 
 def quality_flags(sections: Sections, phases: Phases, rv_phases: Phases) -> Iterator[Flag]:
     """Runs the checks that the input allows. `phases` are the LV's."""
-    fullest_frame = sections.largest_lv_frame if phases.ed is None else phases.ed
+    fullest_frame = ed_or_largest_frame(sections, phases)
     yield from check_gaps(sections, phases)
     yield from check_myocardium_closed(sections, phases)
     yield from check_sides(sections, fullest_frame)
@@ -31,8 +31,8 @@ def quality_flags(sections: Sections, phases: Phases, rv_phases: Phases) -> Iter
     if phases.ed is None or phases.es is None:
         return
 
-    lv = VentricleVolumes(*sections.volume_ml[Structure.LV, phases.known])
-    rv = VentricleVolumes(*sections.volume_ml[Structure.RV, rv_phases.known])
+    lv = volumes_at(sections, Structure.LV, phases)
+    rv = volumes_at(sections, Structure.RV, rv_phases)
     if sections.area_mm2[Structure.RV].any(axis=0)[rv_phases.known].all():
         yield from check_stroke_volumes_agree(lv, rv)
     yield from check_myocardium_conserved(sections, phases.ed, phases.es)
@@ -56,22 +56,22 @@ def check_gaps(sections: Sections, phases: Phases, min_area_mm2: float = 50.0) -
 
 
 def check_myocardium_closed(
-    sections: Sections, phases: Phases, max_open_fraction: float = limits.MAX_OPEN_FRACTION_INNER
+    sections: Sections, phases: Phases, max_open_edge_fraction: float = flag_thresholds.MAX_OPEN_EDGE_FRACTION_INNER
 ) -> Iterator[Flag]:
     """The myocardium surrounds the LV cavity, except at the cavity's ends."""
-    is_open = inner_open_fraction(sections) > max_open_fraction
+    is_open = inner_open_edge_fraction(sections) > max_open_edge_fraction
     if is_open.any():
         index, frame = _image_to_show(is_open, phases)
         found = f"The myocardium does not close around the LV cavity in slice {index}, frame {frame}"
         yield make_flag("broken_wall", f"{found}{_count_if_several(is_open)}.", slice=index, frame=frame)
 
 
-def inner_open_fraction(sections: Sections) -> NDArray[np.float64]:
-    """`open_fraction`, but 0 in and beyond a stack's first and last sure slice, where the outflow tract opens it."""
+def inner_open_edge_fraction(sections: Sections) -> NDArray[np.float64]:
+    """`open_edge_fraction`, but 0 from a stack's first and last sure slice on, where the outflow tract opens it."""
     if not sections.is_stack:
-        return sections.open_fraction
-    is_sure = sections.fractional_discs.fractions[Structure.LV] >= 1 - limits.SURE_FRACTION_MARGIN
-    return np.where(inner_slices(is_sure & (sections.area_mm2[Structure.LV] > 0)), sections.open_fraction, 0.0)
+        return sections.open_edge_fraction
+    is_sure = sections.fractional_discs.fractions[Structure.LV] >= 1 - flag_thresholds.SURE_FRACTION_MARGIN
+    return np.where(inner_slices(is_sure & (sections.area_mm2[Structure.LV] > 0)), sections.open_edge_fraction, 0.0)
 
 
 def _image_to_show(is_faulty: NDArray[np.bool_], phases: Phases) -> tuple[int, int]:
@@ -89,14 +89,14 @@ def _count_if_several(is_faulty: NDArray[np.bool_]) -> str:
 # Checks of the stack.
 
 
-def check_slice_gaps(sections: Sections, max_gap_mm: float = limits.MAX_SLICE_GAP_NOTE_MM) -> Iterator[Flag]:
+def check_slice_gaps(sections: Sections, max_gap_mm: float = flag_thresholds.MAX_SLICE_GAP_NOTE_MM) -> Iterator[Flag]:
     gap_mm = round(np.diff(sections.positions_mm).max(), 1)
     if gap_mm > max_gap_mm:
         yield make_flag("sparse_slices", f"Slices lie up to {gap_mm} mm apart.")
 
 
 def check_slice_shifts(
-    sections: Sections, frame: int, max_shift_mm: float = limits.MAX_SLICE_SHIFT_NOTE_MM
+    sections: Sections, frame: int, max_shift_mm: float = flag_thresholds.MAX_SLICE_SHIFT_NOTE_MM
 ) -> Iterator[Flag]:
     shifts_mm = slice_shifts_mm(sections, frame)
     index = int(shifts_mm.argmax())
@@ -125,8 +125,8 @@ def slice_shifts_mm(sections: Sections, frame: int) -> NDArray[np.float64]:
 def check_stroke_volumes_agree(
     lv: VentricleVolumes,
     rv: VentricleVolumes,
-    warning_ratio: float = limits.MIN_SV_RATIO,
-    note_ratio: float = limits.MIN_SV_RATIO_NOTE,
+    warning_ratio: float = flag_thresholds.MIN_SV_RATIO,
+    note_ratio: float = flag_thresholds.MIN_SV_RATIO_NOTE,
 ) -> Iterator[Flag]:
     """Both ventricles pump the same blood."""
     ratio = smaller_over_larger(lv.sv_ml, rv.sv_ml)
@@ -142,7 +142,7 @@ def check_stroke_volumes_agree(
 
 
 def check_myocardium_conserved(
-    sections: Sections, ed: int, es: int, max_change: float = limits.MAX_MYOCARDIUM_CHANGE
+    sections: Sections, ed: int, es: int, max_change: float = flag_thresholds.MAX_MYOCARDIUM_CHANGE
 ) -> Iterator[Flag]:
     """Muscle does not compress."""
     myocardium_ml = sections.volume_ml[Structure.MYOCARDIUM]
@@ -153,7 +153,7 @@ def check_myocardium_conserved(
 
 
 def check_stroke_volume(
-    lv: VentricleVolumes, min_ml: float = limits.MIN_SV_ML, max_ml: float = limits.MAX_SV_ML
+    lv: VentricleVolumes, min_ml: float = flag_thresholds.MIN_SV_ML, max_ml: float = flag_thresholds.MAX_SV_ML
 ) -> Iterator[Flag]:
     if not min_ml <= lv.sv_ml <= max_ml:
         found = f"LV stroke volume is {lv.sv_ml:.1f} mL, outside the expected {min_ml:g} to {max_ml:g} mL."
@@ -161,7 +161,10 @@ def check_stroke_volume(
 
 
 def check_myocardial_volume(
-    sections: Sections, ed: int, min_ml: float = limits.MIN_MYOCARDIUM_ML, max_ml: float = limits.MAX_MYOCARDIUM_ML
+    sections: Sections,
+    ed: int,
+    min_ml: float = flag_thresholds.MIN_MYOCARDIUM_ML,
+    max_ml: float = flag_thresholds.MAX_MYOCARDIUM_ML,
 ) -> Iterator[Flag]:
     volume_ml = sections.volume_ml[Structure.MYOCARDIUM, ed]
     if not min_ml <= volume_ml <= max_ml:

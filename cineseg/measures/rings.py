@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.sections import Sections
 from data_prep.cine import Structure
 
 RAY_COUNT = 120
 RAY_ANGLES = (np.arange(RAY_COUNT) + 0.5) * 2 * np.pi / RAY_COUNT  # from the x axis towards the y axis
 RAY_DIRECTIONS = np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
+ALL_RAYS = np.ones(RAY_COUNT, bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Ring:
 
     @cached_property
     def thickness_mm(self) -> NDArray[np.float64]:
-        """In the slice's plane, at right angles to the wall. A ray crosses a wall that is not round at a slant."""
+        """In the slice's plane, at right angles to the ring. A ray crosses a ring that is not round at a slant."""
         radius_mm, slope_mm = _smooth_contour(self.midwall_mm)
         slant_cosine = radius_mm / np.hypot(radius_mm, slope_mm)
         return (self.epicardium_mm - self.endocardium_mm) * slant_cosine
@@ -48,6 +49,19 @@ def mean_thickness_mm(samples: Iterable[tuple[Ring, NDArray[np.bool_]]]) -> floa
     return fmean(thickness_mm) if thickness_mm else None
 
 
+def paired_thicknesses_mm(
+    ed_rings: dict[int, Ring], es_rings: dict[int, Ring], chosen_rays: NDArray[np.bool_] = ALL_RAYS
+) -> tuple[float | None, float | None]:
+    """At ED and at ES, over the slices and chosen rays that have myocardium in both frames."""
+    rays = {
+        index: chosen_rays & ed_rings[index].has_myocardium & es_rings[index].has_myocardium
+        for index in sorted(ed_rings.keys() & es_rings.keys())
+    }
+    ed_mm = mean_thickness_mm((ed_rings[index], rays[index]) for index in rays)
+    es_mm = mean_thickness_mm((es_rings[index], rays[index]) for index in rays)
+    return ed_mm, es_mm
+
+
 def perimeter_mm(contour_mm: NDArray[np.float64]) -> float:
     """The length of a contour that is given by its radius on each ray: the integral of sqrt(r² + (dr/dθ)²)."""
     radius_mm, slope_mm = _smooth_contour(contour_mm)
@@ -55,11 +69,14 @@ def perimeter_mm(contour_mm: NDArray[np.float64]) -> float:
 
 
 def rings_of(
-    sections: Sections, frame: int, min_cavity_mm2: float = 30.0, max_open_fraction: float = limits.MAX_OPEN_FRACTION
+    sections: Sections,
+    frame: int,
+    min_cavity_mm2: float = 30.0,
+    max_open_edge_fraction: float = flag_thresholds.MAX_OPEN_EDGE_FRACTION,
 ) -> dict[int, Ring]:
     """The rings by slice, for the slices whose myocardium closes around a cavity."""
     has_cavity = sections.area_mm2[Structure.LV, :, frame] >= min_cavity_mm2
-    is_closed = sections.open_fraction[:, frame] <= max_open_fraction
+    is_closed = sections.open_edge_fraction[:, frame] <= max_open_edge_fraction
     rings = {index: _trace_ring(sections, index, frame) for index in np.flatnonzero(has_cavity & is_closed).tolist()}
     return {index: ring for index, ring in rings.items() if ring.has_myocardium.any()}
 
@@ -81,14 +98,16 @@ def _trace_ring(sections: Sections, index: int, frame: int, rv_reach_mm: float =
 
     # Summing an interpolated mask along a ray gives the length inside it, to a fraction of a pixel.
     endocardium_mm = _interpolate(cavity, x, y).sum(axis=1) * step_mm
-    wall_mm = _interpolate(myocardium, x, y).sum(axis=1) * step_mm
+    myocardium_mm = _interpolate(myocardium, x, y).sum(axis=1) * step_mm
 
     # A ray through an opening says nothing about thickness, and nor do its neighbours, which graze the ends.
-    is_open = wall_mm < step_mm
+    is_open = myocardium_mm < step_mm
     has_myocardium = ~(is_open | np.roll(is_open, 1) | np.roll(is_open, -1))
     if has_myocardium.any():
-        wall_mm = np.interp(RAY_ANGLES, RAY_ANGLES[has_myocardium], wall_mm[has_myocardium], period=2 * np.pi)
-    epicardium_mm = endocardium_mm + wall_mm
+        myocardium_mm = np.interp(
+            RAY_ANGLES, RAY_ANGLES[has_myocardium], myocardium_mm[has_myocardium], period=2 * np.pi
+        )
+    epicardium_mm = endocardium_mm + myocardium_mm
 
     in_rv = _interpolate(rv, x, y) > 0.5
     within_reach = radii_mm < epicardium_mm[:, np.newaxis] + rv_reach_mm

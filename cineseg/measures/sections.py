@@ -10,6 +10,7 @@ from skimage.measure import centroid
 from cineseg.measures.volumetry import Discs, by_structure, discs_of, slice_areas_mm2, slice_positions_mm
 from data_prep.cine import Cine, CineError, Segmentation, Structure
 from data_prep.end_slices import VENTRICLES, EndSlices
+from data_prep.padding import SLICE_AXIS, X_AXIS, Y_AXIS, scanned_range
 
 MARGIN_PIXELS = 2
 STRUCTURE_NAMES = {Structure.LV: "LV", Structure.MYOCARDIUM: "myocardium", Structure.RV: "RV"}
@@ -22,13 +23,17 @@ class Sections:
     Areas and shapes are those of the labels. Volumes count end slices by their fractions, unless `whole_slices`.
 
     Attributes:
+        box: Where `labels` and `pixels` lie in the cine, along x and y.
+        network_fractions: `(structure, slice, frame)`, from before any correction. None if no network gave any.
         cleaned_pixels: As in a `Segmentation`, but 0 where someone has changed the labels since.
     """
 
     cine: Cine
     labels: NDArray[np.uint8]
     pixels: NDArray
+    box: tuple[slice, slice]
     fractional_discs: Discs
+    network_fractions: NDArray[np.float64] | None = None
     cleaned_pixels: NDArray[np.intp] | None = None
     whole_slices: bool = False
 
@@ -54,6 +59,12 @@ class Sections:
     def positions_mm(self) -> NDArray[np.float64]:
         """Of each slice, along the normal."""
         return slice_positions_mm(self.cine)
+
+    @cached_property
+    def scanned(self) -> tuple[slice, slice, slice]:
+        """The cine without its blank padding, along x, y and slice."""
+        x, y, slices = (scanned_range(self.cine.pixels, axis) for axis in (X_AXIS, Y_AXIS, SLICE_AXIS))
+        return x, y, slices
 
     @cached_property
     def area_mm2(self) -> NDArray[np.float64]:
@@ -92,9 +103,9 @@ class Sections:
         return bool(offset_mm < 0)
 
     @cached_property
-    def open_fraction(self) -> NDArray[np.float64]:
-        """The fraction of the LV cavity's border that touches no myocardium, `(slice, frame)`."""
-        return np.array([_open_fractions(self.labels[:, :, index].T) for index in range(self.slice_count)])
+    def open_edge_fraction(self) -> NDArray[np.float64]:
+        """The fraction of the pixel edges around the LV cavity that have no myocardium behind, `(slice, frame)`."""
+        return np.array([_open_edge_fractions(self.labels[:, :, index].T) for index in range(self.slice_count)])
 
     def cavity_centre_mm(self, index: int, frame: int) -> NDArray[np.float64]:
         """The centroid of one image's LV cavity, from the box's corner."""
@@ -134,7 +145,16 @@ def sections_of(segmentation: Segmentation, *, whole_slices: bool = False) -> Se
         end_slices = EndSlices(end_slices.fractions, end_slices.contours[box])
         if cleaned_pixels is not None:
             cleaned_pixels = cleaned_pixels * ~by_structure(end_slices.changed(labels))
-    return Sections(cine, labels, cine.pixels[box], discs_of(labels, cine, end_slices), cleaned_pixels, whole_slices)
+    return Sections(
+        cine,
+        labels,
+        cine.pixels[box],
+        box,
+        fractional_discs=discs_of(labels, cine, end_slices),
+        network_fractions=by_structure(end_slices.fractions) if end_slices else None,
+        cleaned_pixels=cleaned_pixels,
+        whole_slices=whole_slices,
+    )
 
 
 def _end_slices_of(segmentation: Segmentation) -> EndSlices | None:
@@ -161,7 +181,7 @@ def inner_slices(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return is_inner
 
 
-def _open_fractions(images: NDArray[np.uint8]) -> NDArray[np.float64]:
+def _open_edge_fractions(images: NDArray[np.uint8]) -> NDArray[np.float64]:
     """For labels `(frame, y, x)`. The border is made of the pixel edges that have cavity on one side only."""
     images = np.pad(images, ((0, 0), (1, 1), (1, 1)))  # where the image ends, the cavity is open
     cavity = images == Structure.LV.value

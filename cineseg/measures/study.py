@@ -7,7 +7,7 @@ from cineseg import __version__
 from cineseg.measures.cycle import Cycle, Timing, find_cycle, timing_of
 from cineseg.measures.doubt import doubt_parts
 from cineseg.measures.overrule import all_overruled
-from cineseg.measures.phases import Phases, check_frames_exist, find_rv_phases
+from cineseg.measures.phases import Phases, check_frames_exist, find_rv_phases, moved_flags
 from cineseg.measures.quality import quality_flags
 from cineseg.measures.result import Measures
 from cineseg.measures.sections import Sections, sections_of
@@ -15,7 +15,7 @@ from cineseg.measures.ventricle import measure_lv, measure_rv
 from cineseg.measures.view import view_flags
 from cineseg.measures.wall import measure_wall
 from data_prep.anatomy import HEIGHT_CM, WEIGHT_KG, Range
-from data_prep.cine import CineError, Segmentation
+from data_prep.cine import CineError, Segmentation, Structure
 from data_prep.flags import Flag, make_flag
 
 
@@ -77,8 +77,13 @@ def measure(
     if all_overruled(failed_checks):
         kept = Phases(*kept_frames)
         cycle = find_cycle(sections, given_phases, kept, trust_view=trust_view)
-        rv_phases = find_rv_phases(sections, cycle.phases, given_phases, Phases(*kept_rv_frames).filled_from(kept))
+        kept_rv = Phases(*kept_rv_frames).filled_from(kept)
+        rv_phases = find_rv_phases(sections, cycle.phases, given_phases, kept_rv)
         measures = _with_figures(measures, sections, cycle, rv_phases)
+        if kept_rv.known:
+            measured_rv = Phases(measures.rv.ed_frame, measures.rv.es_frame)
+            rv_moved = moved_flags(Structure.RV, given_phases.filled_from(kept_rv), measured_rv)
+            measures = replace(measures, flags=(*measures.flags, *rv_moved))
 
     distinct_flags = dict.fromkeys((*measures.flags, *cine.flags, *segmentation.flags))
     measures = replace(measures, flags=tuple(sorted(distinct_flags, key=lambda flag: flag.severity != "warning")))

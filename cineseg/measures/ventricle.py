@@ -6,12 +6,13 @@ import numpy as np
 
 from cineseg.measures.cleaned import cleaned_flags, cleaned_volumes
 from cineseg.measures.cycle import Cycle, Timing
+from cineseg.measures.decided import changed_fraction_flags
 from cineseg.measures.ef_range import ef_range_flags, ef_range_percent
 from cineseg.measures.jumps import jump_flags
-from cineseg.measures.phases import Phases, ef_percent
+from cineseg.measures.phases import Phases, volumes_at
 from cineseg.measures.result import Curve, LeftVentricle, SliceVolume, Ventricle, WholeSlices
 from cineseg.measures.sections import Sections
-from cineseg.measures.volumetry import VentricleVolumes, ejection_fraction_percent, myocardial_mass_g
+from cineseg.measures.volumetry import ejection_fraction_percent, myocardial_mass_g
 from data_prep.cine import Structure
 from data_prep.flags import Flag, make_flag
 
@@ -59,7 +60,7 @@ def _measure_cavity(
 ) -> tuple[Ventricle, list[Flag]]:
     jumps = jump_flags(sections, structure) if phases.complete else []
     # A ratio of two sizes needs no spacing.
-    change_percent = ef_percent(sections, structure, phases) if phases.complete else None
+    change_percent = volumes_at(sections, structure, phases).ef_percent if phases.complete else None
     sizes_known = sections.cine.spacing_known and slices_in_step
 
     cavity = Ventricle(ed_frame=phases.ed, es_frame=phases.es)
@@ -75,9 +76,11 @@ def _measure_cavity(
         whole_slices=_whole_slices(sections, structure, phases),
         cleaned=cleaned_volumes(sections, structure, phases),
     )
+    flags += changed_fraction_flags(sections, structure, phases)
     if phases.complete:
-        cavity = replace(cavity, ef_range_percent=ef_range_percent(sections, structure, phases))
-        flags += ef_range_flags(sections, structure, phases)
+        low, high = ef_range_percent(sections, structure, phases)
+        cavity = replace(cavity, ef_range_percent=(low, high))
+        flags += ef_range_flags(sections, structure, phases, low, high)
     if sizes_known:
         cavity = _with_volumes(cavity, sections, structure, phases)
     if cavity.sv_ml is not None and timing.heart_rate_bpm:
@@ -100,7 +103,7 @@ def _with_areas(cavity: Ventricle, sections: Sections, structure: Structure, pha
 def _with_volumes(cavity: Ventricle, sections: Sections, structure: Structure, phases: Phases) -> Ventricle:
     volume_ml = sections.volume_ml[structure].tolist()
     edv_ml, esv_ml = _at(volume_ml, phases.ed), _at(volume_ml, phases.es)
-    sv_ml = None if edv_ml is None or esv_ml is None else VentricleVolumes(edv_ml, esv_ml).sv_ml
+    sv_ml = volumes_at(sections, structure, phases).sv_ml if phases.complete else None
     cavity = replace(cavity, volume_curve_ml=_curve(volume_ml, sections), edv_ml=edv_ml, esv_ml=esv_ml, sv_ml=sv_ml)
     return replace(cavity, slices=_slice_volumes(sections, structure, phases)) if phases.known else cavity
 

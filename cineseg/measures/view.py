@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures import limits
+from cineseg.measures import flag_thresholds
 from cineseg.measures.overrule import overruled
 from cineseg.measures.sections import Sections
 from data_prep.anatomy import APEX_DIRECTION_RAS, MAX_SHORT_AXIS_TILT_DEG
@@ -21,15 +21,15 @@ class View:
 
     Attributes:
         elongation: The cavity's long axis over its short axis.
-        open_fraction: The fraction of the cavity's border without myocardium. It is the mean over all frames if that
-            is worse, because a network can close a long-axis view in a few frames.
+        open_edge_fraction: As in `Sections`. It is the mean over all frames if that is worse, because a network can
+            close a long-axis view in a few frames.
         contrast: The difference between cavity and myocardium, in standard deviations of their pixels. None for a
             constant image, which is what labels without their images come with.
         off_plane: Whether the header puts the slices far from any usual short axis.
     """
 
     elongation: float
-    open_fraction: float
+    open_edge_fraction: float
     contrast: float | None
     off_plane: bool
 
@@ -64,12 +64,12 @@ def view_of(sections: Sections, wide_fraction: float = 0.5) -> View:
     wide_slices = np.flatnonzero(is_wide[:, frame]).tolist()
 
     elongations = [sections.cavity_elongation(index, frame) for index in wide_slices]
-    open_by_frame = np.nanmedian(np.where(is_wide, sections.open_fraction, np.nan), axis=0)
+    open_by_frame = np.nanmedian(np.where(is_wide, sections.open_edge_fraction, np.nan), axis=0)
     contrasts = [_contrast(sections, index, frame) for index in wide_slices]
     known_contrasts = [contrast for contrast in contrasts if contrast is not None]
     return View(
         elongation=float(np.median(elongations)),
-        open_fraction=float(max(open_by_frame[frame], open_by_frame[sections.has_lv].mean())),
+        open_edge_fraction=float(max(open_by_frame[frame], open_by_frame[sections.has_lv].mean())),
         contrast=float(np.median(known_contrasts)) if known_contrasts else None,
         off_plane=sections.cine.orientation_known and apex_direction(sections.cine) is None,
     )
@@ -104,7 +104,7 @@ def _too_small(sections: Sections, min_cavity_mm2: float = MIN_CAVITY_MM2) -> st
     return f"The largest LV cavity covers only {largest_mm2:.0f} square mm."
 
 
-def _too_little_contrast(view: View, min_contrast: float = limits.MIN_CONTRAST) -> str | None:
+def _too_little_contrast(view: View, min_contrast: float = flag_thresholds.MIN_CONTRAST) -> str | None:
     if view.contrast is None or view.contrast >= min_contrast:
         return None
     return (
@@ -115,12 +115,17 @@ def _too_little_contrast(view: View, min_contrast: float = limits.MIN_CONTRAST) 
 
 def _not_short_axis(view: View) -> str | None:
     """A short-axis LV is round and ringed by myocardium. In an unusual plane it must be clearly so."""
-    max_elongation = limits.MAX_ELONGATION_OFF_PLANE if view.off_plane else limits.MAX_ELONGATION
-    max_open_fraction = limits.MAX_OPEN_FRACTION_INNER if view.off_plane else limits.MAX_OPEN_FRACTION
+    if view.off_plane:
+        max_elongation = flag_thresholds.MAX_ELONGATION_OFF_PLANE
+        max_open_edge_fraction = flag_thresholds.MAX_OPEN_EDGE_FRACTION_OFF_PLANE
+    else:
+        max_elongation = flag_thresholds.MAX_ELONGATION
+        max_open_edge_fraction = flag_thresholds.MAX_OPEN_EDGE_FRACTION
     if view.elongation > max_elongation:
         found = f"The LV cavity is {view.elongation:.1f} times as long as it is wide"
-    elif view.open_fraction > max_open_fraction:
-        found = f"{view.open_fraction:.1%} of the border of the LV cavity (label 3) has no myocardium (label 2)"
+    elif view.open_edge_fraction > max_open_edge_fraction:
+        amount = "Under 1%" if view.open_edge_fraction < 0.01 else f"{view.open_edge_fraction:.1%}"
+        found = f"{amount} of the border of the LV cavity (label 3) has no myocardium (label 2)"
     else:
         return None
     plane = ", in a plane far from the usual short axis" if view.off_plane else ""
@@ -132,5 +137,5 @@ def _may_be_short_axis(view: View) -> bool:
 
     An open myocardium means a long-axis view too, or labels that are numbered in another order.
     """
-    is_long_axis = view.off_plane and view.elongation > limits.MAX_ELONGATION
-    return view.open_fraction <= limits.MAX_OPEN_FRACTION and not is_long_axis
+    is_long_axis = view.off_plane and view.elongation > flag_thresholds.MAX_ELONGATION
+    return view.open_edge_fraction <= flag_thresholds.MAX_OPEN_EDGE_FRACTION and not is_long_axis

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cineseg.measures.aha import SEGMENT_NAMES, UnplacedError, place_segments, segment_thicknesses_mm
 from cineseg.measures.phases import Phases
 from cineseg.measures.result import ContourStrain, Segment, Wall
-from cineseg.measures.rings import Ring, mean_thickness_mm, perimeter_mm, rings_of
+from cineseg.measures.rings import Ring, mean_thickness_mm, paired_thicknesses_mm, perimeter_mm, rings_of
 from cineseg.measures.sections import Sections
 from data_prep.flags import Flag, make_flag
 
@@ -27,8 +27,9 @@ def measure_wall(sections: Sections, phases: Phases) -> tuple[Wall, ContourStrai
     if not (ed_rings or es_rings) or (phases.complete and strain.radial_percent is None):
         frames = f"both frames {phases.ed} and {phases.es}" if phases.complete else f"frame {phases.known[0]}"
         flags.append(make_flag("wall_unmeasured", f"No slice has a closed myocardium in {frames}."))
-    ed_mm, es_mm = _mean_thickness_mm(ed_rings), _mean_thickness_mm(es_rings)
-    wall = Wall(ed_mm, es_mm, _change_percent(ed_mm, es_mm))
+    # The base leaves the stack in systole, so the two means need not be over the same slices. Thickening must be.
+    thickening_percent = _change_percent(*paired_thicknesses_mm(ed_rings, es_rings))
+    wall = Wall(_mean_thickness_mm(ed_rings), _mean_thickness_mm(es_rings), thickening_percent)
 
     try:
         segments = _measure_segments(sections, phases, ed_rings, es_rings)
@@ -40,7 +41,8 @@ def measure_wall(sections: Sections, phases: Phases) -> tuple[Wall, ContourStrai
         if (ed_rings and segment.ed_thickness_mm is None) or (es_rings and segment.es_thickness_mm is None)
     ]
     if empty:
-        found = f"No slice has myocardium around a cavity at both ED and ES in these AHA segments: {', '.join(empty)}."
+        when = "at both ED and ES" if ed_rings and es_rings else f"in frame {phases.ed if ed_rings else phases.es}"
+        found = f"No slice has myocardium around a cavity {when} in these AHA segments: {', '.join(empty)}."
         flags.append(make_flag("segments_partial", found))
     return replace(wall, segments=segments), strain, flags
 

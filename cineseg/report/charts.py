@@ -22,7 +22,7 @@ BULLS_EYES = {
 
 
 def _ticks(largest: float, scale: float) -> list[tuple[str, float]]:
-    """Up to six round values from 0, each with its place."""
+    """Up to 6 round values from 0, each with its place."""
     power = 10 ** math.floor(math.log10(largest / 5))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= largest / 5)
     return [(f"{tick * step:g}", round(tick * step * scale, 1)) for tick in range(int(largest / step) + 1)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from cineseg.studies import recognition
 from cineseg.studies.digests import digest
 from cineseg.studies.folder import StudyFolder
-from cineseg.studies.images import Input, Reading, are_same
+from cineseg.studies.images import Input, Reading
 from cineseg.studies.layout import STATE, comparable
 from cineseg.studies.listing import Listing
 from cineseg.studies.state import ReadOptions, State
@@ -78,23 +78,16 @@ class Catalogue:
             return folder
 
     def place_labels(self, labels: Study, labels_digest: str, reading: Reading) -> StudyFolder:
-        """The folder of a file of labels from elsewhere. `reading` is of its images, or of the file if it has none.
-
-        Several readers may label the same images, so here the file is the study: its path, or its content if it has
-        moved. Only other images than before make it another.
-        """
+        """The folder of a file of labels from elsewhere. `reading` is of its images, or of the file if it has none."""
         path = str(labels.path)
-
-        def is_same_study(state: State) -> bool:
-            if state.labels_file is None:
-                return False
-            has_moved = state.labels_digest == labels_digest and not Path(state.labels_file).exists()
-            both_have_images = state.images.source != state.labels_file and reading.images.source != path
-            has_other_images = both_have_images and not are_same(state.images, reading.cine)
-            return (state.labels_file == path or has_moved) and not has_other_images
-
         with self._listing.locked():
-            same = self._listing.open([name for name, state in self._listing.states.items() if is_same_study(state)])
+            same = self._listing.open(
+                [
+                    name
+                    for name, state in self._listing.states.items()
+                    if recognition.is_same_label_file(state, path, labels_digest, reading)
+                ]
+            )
             folder = same[0] if same else self._create(labels, State(reading.images, labels_file=path))
             folder.set_images(reading, None)
             return folder

@@ -40,10 +40,12 @@ class Change:
         frames = list(correction.corrected_frames)
         labels = segmentation.labels.copy(order="F")
         labels[..., frames] = self._read(correction)[..., frames]
-        self.state.current = automatic.file  # for the correction to rest on
-        if not self.state.found_frames:  # the correction came first
-            self.state.found_frames = figures.found_frames(self.state, figures.measure_study(self.state, segmentation))
-        self._add_correction(labels, str(correction.origin), frames, frames)
+        if not self.state.lv_phases.known:  # the correction came first
+            figures.remember_phases(self.state, figures.measure_study(self.state, segmentation))
+        merged = Segmentation(labels, self.cine, segmentation.made_by, segmentation.flags)
+        version = history.add_carried_over(self.folder, self.state, merged, correction, automatic)
+        self._labels[version.file] = labels
+        self._make_current(version)
 
     def correct(self, labels: Labels, origin: str, approved_frames: Collection[int] = ()) -> None:
         """Makes a person's labels of the whole cine the current ones. Every correction comes in here.
@@ -52,7 +54,9 @@ class Change:
         """
         changed = {*history.differing_frames(labels, self.labels), *approved_frames}
         if changed:
-            self._add_correction(labels, origin, changed, {*changed, *self.state.corrected_frames})
+            corrected = {*changed, *self.state.corrected_frames}
+            version = self._keep_correction(labels, origin, changed_frames=changed, corrected_frames=corrected)
+            self._make_current(version)
 
     def withdraw(self, frames: Collection[int], origin: str) -> None:
         """Gives corrected frames their automatic labels again."""
@@ -63,7 +67,7 @@ class Change:
             return
         labels = self.labels.copy(order="F")
         labels[..., list(frames)] = self._read(automatic)[..., list(frames)]
-        self._add_correction(labels, origin, frames, remaining)
+        self._make_current(self._keep_correction(labels, origin, changed_frames=frames, corrected_frames=remaining))
 
     def restore(self, file: str) -> None:
         """Goes back, or forward, to a file in `history/`."""
@@ -94,15 +98,18 @@ class Change:
         """Turns what a person has saved in the folder into a correction. Two edits are never chosen between."""
         self._withdraw_removed()
         found = [self._read_edit(place) for place in edits.edited_places(self.folder, self.state)]
-        rivals = {edit.place for edit in found if history.differing_frames(edit.labels, self.labels)}
-        current = self.state.current_version
-        if rivals & self.state.named_files.keys() and current and current.origin not in (None, *rivals):
-            rivals.add(SEGMENTATION)  # it holds a later correction, which the named file would undo
+        changing = [edit for edit in found if history.differing_frames(edit.labels, self.labels)]
+        rivals = {edit.place for edit in changing}
+        if len(changing) == 1 and self._would_undo_a_correction(changing[0]):
+            rivals.add(SEGMENTATION)  # which shows that correction
         if len(rivals) > 1:
             places = " and ".join(sorted(rivals))
             raise CineError(f"{self.folder}: holds corrected labels in {places}. Name the one to measure.")
-        for edit in sorted(found, key=lambda edit: edit.place in rivals):  # those that change nothing go first
-            self._take(edit)
+        for edit in found:
+            if edit.place not in rivals:
+                edits.mark_as_read(self.state, edit)
+        if changing:
+            self._take(changing[0])
 
     def take_chosen(self, chosen: str) -> None:
         """Makes the labels that the user has named current. Edits in other places are only kept in `history/`."""
@@ -118,6 +125,12 @@ class Change:
             self.restore(chosen.removeprefix(f"{HISTORY}/"))
         elif edit:
             self._take(edit)
+
+    def _would_undo_a_correction(self, edit: edits.Edit) -> bool:
+        """cineseg never writes a file that the user has named, so it lacks a later correction from anywhere else."""
+        current = self.state.current_version
+        is_corrected_elsewhere = current is not None and current.origin not in (None, edit.place)
+        return edit.place in self.state.named_files and is_corrected_elsewhere
 
     def _read_edit(self, place: str) -> edits.Edit:
         return edits.read_edit(self.folder, self.state, place, self.cine, self.labels)
@@ -142,7 +155,8 @@ class Change:
             return
         edits.mark_as_read(self.state, edit)
         if changed := history.differing_frames(edit.labels, self.labels):
-            version = self._keep_correction(edit.labels, place, changed, {*changed, *self.state.corrected_frames})
+            corrected = {*changed, *self.state.corrected_frames}
+            version = self._keep_correction(edit.labels, place, changed_frames=changed, corrected_frames=corrected)
             self.notes.append(f"The edit in {place} is not used, and is kept as {HISTORY}/{version.file}.")
 
     def _withdraw_removed(self) -> None:
@@ -158,16 +172,20 @@ class Change:
             kept = f"To use it again, measure {HISTORY}/{withdrawn.file}."
             self.notes.append(f"{withdrawn.origin} was removed, so its correction no longer counts. {kept}")
 
-    def _add_correction(self, labels: Labels, origin: str, changed: Collection[int], frames: Collection[int]) -> None:
-        self._make_current(self._keep_correction(labels, origin, changed, frames))
-
     def _keep_correction(
-        self, labels: Labels, origin: str, changed: Collection[int], frames: Collection[int]
+        self, labels: Labels, origin: str, *, changed_frames: Collection[int], corrected_frames: Collection[int]
     ) -> Version:
         segmentation = Segmentation(labels, self.cine)
         if current := self.state.current_version:
             segmentation = replace(segmentation, made_by=current.made_by, flags=current.flags)
-        version = history.add_correction(self.folder, self.state, segmentation, origin, changed, frames)
+        version = history.add_correction(
+            self.folder,
+            self.state,
+            segmentation,
+            origin,
+            changed_frames=changed_frames,
+            corrected_frames=corrected_frames,
+        )
         self._labels[version.file] = labels
         return version
 

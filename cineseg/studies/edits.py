@@ -1,6 +1,7 @@
 """Finding and reading the labels that a person has saved in a study's folder.
 
 An edit has one of three places: `segmentation.nii.gz`, `seg-nrrd`, or a file or folder that the user has named.
+Nothing is stored here: `change.py` makes an edit a correction, and `history.py` stores it.
 """
 
 from dataclasses import dataclass
@@ -56,13 +57,14 @@ def read_edit(folder: Path, state: State, place: str, cine: Cine, current: Label
     else:
         digests = {place: file_digest(path)}
     if not path.is_dir():
-        return Edit(place, read_labels(path, cine), digests)
+        return Edit(place, read_labels(path, cine, before_edit=current), digests)
 
     labels = current.copy(order="F")
     for frame in range(labels.shape[3]):
         name = _frame_file(place, frame)
         if place != SLICER_FRAMES or name in digests:
-            labels[..., frame] = read_labels(folder / name, cine, single_frame=True)[..., 0]
+            before = current[..., frame : frame + 1]
+            labels[..., frame] = read_labels(folder / name, cine, single_frame=True, before_edit=before)[..., 0]
     return Edit(place, labels, digests)
 
 

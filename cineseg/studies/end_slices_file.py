@@ -42,3 +42,20 @@ def read_into(segmentation: Segmentation, path: Path) -> Segmentation:
     contours = np.zeros(segmentation.labels.shape, np.uint8, order="F")
     contours[x : x + width, y : y + height] = in_box
     return replace(segmentation, end_slices=EndSlices(fractions, contours), cleaned_pixels=cleaned_pixels)
+
+
+def with_frames_of(segmentation: Segmentation, other: Segmentation, frames: list[int]) -> Segmentation:
+    """The same labels, with the end slices and cleaned pixels of `other` in these frames. Either may have none."""
+    if segmentation.end_slices is None and other.end_slices is None:
+        return segmentation
+    own = segmentation.end_slices or EndSlices.whole(segmentation.labels)
+    taken = other.end_slices or EndSlices.whole(other.labels)
+    fractions, contours = own.fractions.copy(), own.contours.copy(order="F")
+    fractions[..., frames] = taken.fractions[..., frames]
+    contours[..., frames] = taken.contours[..., frames]
+
+    cleaned_pixels = None
+    if segmentation.cleaned_pixels is not None:
+        cleaned_pixels = segmentation.cleaned_pixels.copy()
+        cleaned_pixels[..., frames] = 0 if other.cleaned_pixels is None else other.cleaned_pixels[..., frames]
+    return replace(segmentation, end_slices=EndSlices(fractions, contours), cleaned_pixels=cleaned_pixels)

@@ -1,16 +1,14 @@
 """The measures that follow from a study's state: its current labels, its options, and its ED and ES."""
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 from cineseg.measures import Measures, measure
+from cineseg.measures.phases import Phases
 from cineseg.studies.history import Labels
 from cineseg.studies.layout import HISTORY
 from cineseg.studies.state import State, Version
 from data_prep.cine import Cine, Segmentation
-from data_prep.flags import make_flag
-
-PHASES = ("ed_frame", "es_frame")
-RV_PREFIX = "rv_"
+from data_prep.flags import Flag, make_flag
 
 
 def as_segmentation(state: State, version: Version, labels: Labels, cine: Cine) -> Segmentation:
@@ -19,7 +17,7 @@ def as_segmentation(state: State, version: Version, labels: Labels, cine: Cine) 
         return Segmentation(labels, cine, version.made_by, version.flags)
     # The name of a user's file may be a patient's.
     origin = f"{HISTORY}/{version.file}" if state.has_id else str(version.origin)
-    flags = [flag for flag in version.flags if flag.frame is not None and flag.frame not in version.corrected_frames]
+    flags = [flag for flag in version.flags if not _is_corrected_away(flag, version, labels)]
     flags.append(make_flag("edited", f"The labels of {_listed(version, labels)} were corrected, last in {origin}."))
     return Segmentation(labels, cine, version.made_by | {"edited_labels": origin}, tuple(flags))
 
@@ -29,26 +27,30 @@ def measure_study(state: State, segmentation: Segmentation) -> Measures:
 
     Otherwise a smaller cavity drawn at ED would make an uncorrected neighbour the largest, and be left out of the EF.
     """
-    kept = state.found_frames if state.is_corrected else {}
-    return measure(
-        segmentation,
-        **asdict(state.measure_options),
-        kept_frames=(kept.get("ed_frame"), kept.get("es_frame")),
-        kept_rv_frames=(kept.get(f"{RV_PREFIX}ed_frame"), kept.get(f"{RV_PREFIX}es_frame")),
-    )
+    kept_lv, kept_rv = (state.lv_phases, state.rv_phases) if state.is_corrected else (Phases(), Phases())
+    options = asdict(state.measure_options)
+    return measure(segmentation, **options, kept_frames=astuple(kept_lv), kept_rv_frames=astuple(kept_rv))
 
 
-def found_frames(state: State, measures: Measures) -> dict[str, int]:
-    """The frames for the state to remember: what `measures` found, unless a correction keeps earlier ones."""
-    found = {}
-    for name in PHASES:
-        if name not in measures.given:
-            found |= {name: getattr(measures, name), RV_PREFIX + name: getattr(measures.rv, name)}
-    found = {name: frame for name, frame in found.items() if frame is not None}
-    if state.is_corrected:
-        return found | state.found_frames
-    earlier = state.found_frames.items()
-    return {name: frame for name, frame in earlier if name.removeprefix(RV_PREFIX) in measures.given} | found
+def remember_phases(state: State, measures: Measures) -> None:
+    """Records each ventricle's ED and ES as they were found from the labels, for corrections to keep."""
+
+    def to_remember(earlier: Phases, measured: Phases) -> Phases:
+        # A frame that the user gave was not found, so the earlier one stays.
+        found = Phases(
+            ed=earlier.ed if "ed_frame" in measures.given else measured.ed,
+            es=earlier.es if "es_frame" in measures.given else measured.es,
+        )
+        return earlier.filled_from(found) if state.is_corrected else found
+
+    state.lv_phases = to_remember(state.lv_phases, Phases(measures.ed_frame, measures.es_frame))
+    state.rv_phases = to_remember(state.rv_phases, Phases(measures.rv.ed_frame, measures.rv.es_frame))
+
+
+def _is_corrected_away(flag: Flag, version: Version, labels: Labels) -> bool:
+    """Whether a person has corrected all that a flag of the automatic labels is about: its frame, or else all."""
+    frames = range(labels.shape[3]) if flag.frame is None else [flag.frame]
+    return all(frame in version.corrected_frames for frame in frames)
 
 
 def _listed(version: Version, labels: Labels) -> str:

@@ -20,6 +20,7 @@ from filelock import FileLock
 
 from cineseg import __version__
 from cineseg.measures import Measures
+from cineseg.measures.phases import Phases
 from cineseg.studies import edits, figures, format_1, history, outputs
 from cineseg.studies.change import Change
 from cineseg.studies.images import Input, Reading, are_same
@@ -205,7 +206,8 @@ class StudyFolder:
                 f"{self.path}: has corrected labels, which belong to other images or series. Use another --out, or "
                 f"first go back to the automatic labels by measuring their file in {HISTORY}/."
             )
-        state.current, state.found_frames = None, {}
+        state.current = None
+        state.lv_phases = state.rv_phases = Phases()
         state.measure_options = replace(state.measure_options, ed_frame=None, es_frame=None, trust_view=False)
 
 

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from cineseg.measures import study_row
-from cineseg.studies import edits, figures, history, written
+from cineseg.measures.phases import Phases
+from cineseg.studies import edits, history, written
 from cineseg.studies.digests import digest, file_digest, geometry_digest, pixels_digest
 from cineseg.studies.layout import EXPORTS, MEASURES, SEGMENTATION, SLICER_FRAMES, STATE, comparable
 from cineseg.studies.state import FORMAT_VERSION, Images, MeasureOptions, ReadOptions, State, Status
@@ -83,9 +84,8 @@ def upgrade(folder: Path, state: State, cine: Cine) -> None:
     state.format_version = FORMAT_VERSION
     state.mark_unfinished()
     state.exported = {name: "" for name in record["exported"] if (folder / EXPORTS[name]).exists()}
-    for name in figures.PHASES:
-        if measures.get(name) is not None and name not in measures["given"]:
-            state.found_frames[name] = measures[name]
+    found = {name: value for name, value in measures.items() if name not in measures.get("given", {})}
+    state.lv_phases = Phases(found.get("ed_frame"), found.get("es_frame"))  # which the RV shared
     for output in record["written"]:
         if not _is_edited(folder, record, output):
             for name in written.files_of(folder, output):
@@ -130,7 +130,9 @@ def _keep_corrections(folder: Path, state: State, cine: Cine, record: Document, 
             edits.mark_as_read(state, edit)
             if frames := history.differing_frames(edit.labels, automatic):
                 segmentation = Segmentation(edit.labels, cine, record["made_by"])
-                version = history.add_correction(folder, state, segmentation, place, frames, frames)
+                version = history.add_correction(
+                    folder, state, segmentation, place, changed_frames=frames, corrected_frames=frames
+                )
                 current = version.file if place == chosen else current
     state.current = current
 

@@ -12,6 +12,7 @@ from cineseg.studies.digests import file_digest, geometry_digest, pixels_digest
 from cineseg.studies.layout import HISTORY
 from cineseg.studies.state import State, Version
 from data_prep.cine import Cine, CineError, Segmentation
+from data_prep.grouping import grouped
 from data_prep.readers import read_cine
 from data_prep.writers import write_segmentation
 
@@ -33,6 +34,7 @@ def add_correction(
     state: State,
     segmentation: Segmentation,
     origin: str,
+    *,
     changed_frames: Collection[int],
     corrected_frames: Collection[int],
 ) -> Version:
@@ -45,6 +47,23 @@ def add_correction(
         previous=state.current,
         changed_frames=tuple(sorted(changed_frames)),
         corrected_frames=tuple(sorted(corrected_frames)),
+        corrected_on=tuple(state.automatic_of(frame) for frame in sorted(corrected_frames)),
+    )
+    return _add(folder, state.corrections, version)
+
+
+def add_carried_over(
+    folder: Path, state: State, segmentation: Segmentation, correction: Version, automatic: Version
+) -> Version:
+    """Keeps labels that have the corrected frames of `correction`, and the other frames of a new `automatic`."""
+    version = replace(
+        _write(folder, segmentation, "corrected"),
+        origin=correction.origin,
+        automatic=automatic.file,
+        previous=automatic.file,
+        changed_frames=correction.corrected_frames,
+        corrected_frames=correction.corrected_frames,
+        corrected_on=correction.corrected_on,
     )
     return _add(folder, state.corrections, version)
 
@@ -67,17 +86,24 @@ def read(folder: Path, version: Version | None, cine: Cine) -> Labels:
 
 
 def with_end_slices(folder: Path, state: State, segmentation: Segmentation) -> Segmentation:
-    """The current labels, with the end slices of the automatic labels that they are or rest on."""
+    """The current labels, each frame with the end slices of the automatic labels that it shows or was corrected on."""
     automatic = state.current_automatic
+    result = _read_end_slices(folder, automatic, segmentation)
+    for frames in grouped(state.corrected_frames, state.automatic_of):
+        corrected_on = state.version(state.automatic_of(frames[0]))
+        if corrected_on != automatic:
+            earlier = _read_end_slices(folder, corrected_on, segmentation)
+            result = end_slices_file.with_frames_of(result, earlier, frames)
+    return result
+
+
+def _read_end_slices(folder: Path, automatic: Version | None, segmentation: Segmentation) -> Segmentation:
     if automatic is None or not automatic.end_slices_digest:
         return segmentation
     path = _end_slices_path(folder, automatic)
     if not _has_digest(path, automatic.end_slices_digest):
         raise CineError(f"{path}: is missing or was changed. Restore it, or segment the study into another --out.")
-    segmentation = end_slices_file.read_into(segmentation, path)
-    if segmentation.cleaned_pixels is not None:  # a person has since judged these frames
-        segmentation.cleaned_pixels[..., list(state.corrected_frames)] = 0
-    return segmentation
+    return end_slices_file.read_into(segmentation, path)
 
 
 def differing_frames(first: Labels, second: Labels) -> list[int]:

@@ -68,8 +68,12 @@ class Input:
         return (options.series or ()) if self.study.is_dicom else ()
 
 
+def identities(cine: Cine, *, with_format_1: bool) -> list[str]:
+    """The digests by which a folder may know these images. They alone decide whether images are the same."""
+    return [pixels_digest(cine), format_1.cine_digest(cine)] if with_format_1 else [pixels_digest(cine)]
+
+
 def are_same(images: Images, cine: Cine) -> bool:
     """Whether `cine` holds the images that are described."""
-    if images.format_1_digest:
-        return format_1.cine_digest(cine) == images.format_1_digest
-    return pixels_digest(cine) == images.pixels
+    known_as = images.format_1_digest or images.pixels
+    return known_as in identities(cine, with_format_1=bool(images.format_1_digest))

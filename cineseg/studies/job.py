@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from cineseg.measures import Measures
+from cineseg.output_formats import FORMATS
 from cineseg.studies.catalogue import Catalogue, NeedsIdError
 from cineseg.studies.failures import Failure, forget_failure, record_beside, record_failure
 from cineseg.studies.folder import CorrectedOnOtherImagesError, StudyFolder
@@ -122,8 +123,10 @@ class Job:
                 measures = change.publish(self.options.formats)
                 self._notes += change.notes
         forget_failure(folder.path)
-        if "dicom-seg" in self.options.formats and not self.study.is_dicom:
-            self._notes.append("No DICOM SEG was written, since there are no DICOM images for it to refer to.")
+        for name in dict.fromkeys(self.options.formats):
+            if FORMATS[name].needs_dicom and not self.study.is_dicom:
+                title = FORMATS[name].title
+                self._notes.append(f"No {title} was written, since there are no DICOM images for it to refer to.")
         message = " ".join([*self._notes, folder.state.reason]).strip()
         return Outcome(folder.name, folder.state.status, message, measures, segmented)
 

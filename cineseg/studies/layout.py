@@ -4,6 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
+from cineseg.output_formats import FORMATS
+
 TABLE = "measures.csv"
 INDEX = "index.html"
 LOCK = ".lock"
@@ -13,8 +15,8 @@ SEGMENTATION = "segmentation.nii.gz"
 MEASURES = "measures.json"
 REPORT = "report.html"
 HISTORY = "history"
-SLICER_FRAMES = "seg-nrrd"
-EXPORTS = {"image": "image.nii.gz", "seg-nrrd": SLICER_FRAMES, "dicom-seg": "dicom-seg"}  # by the name of the format
+EXPORTS = {name: output_format.output for name, output_format in FORMATS.items()}
+SLICER_FRAMES = EXPORTS["seg-nrrd"]
 
 MAX_NAME_BYTES = 200
 UNFIT_FOR_A_FOLDER = re.compile(r'^\.|[/\\:*?"<>|\x00-\x1f]')
@@ -35,5 +37,5 @@ def study_folder_of(path: Path) -> Path | None:
 
 def is_output(file: Path) -> bool:
     """Results may lie inside the folder of the inputs, and are not studies."""
-    may_be_output = file.name in (SEGMENTATION, EXPORTS["image"]) or file.parent.name in (HISTORY, SLICER_FRAMES)
+    may_be_output = file.name in (SEGMENTATION, *EXPORTS.values()) or file.parent.name in (HISTORY, SLICER_FRAMES)
     return may_be_output and study_folder_of(file) is not None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cineseg import __version__
 from cineseg.measures import Measures, study_row, write_measures
+from cineseg.output_formats import FORMATS
 from cineseg.report import write_report
 from cineseg.studies import figures, written
 from cineseg.studies.digests import file_digest, file_stamp
@@ -13,7 +14,7 @@ from cineseg.studies.layout import EXPORTS, HISTORY, MEASURES, REPORT, SEGMENTAT
 from cineseg.studies.state import State, Written
 from cineseg.studies.state_file import save_state
 from data_prep.cine import Segmentation
-from data_prep.writers import write_cine, write_seg_nrrd, write_segmentation
+from data_prep.writers import write_segmentation
 from data_prep.writers.atomic import partial_folder, whole_or_nothing
 
 ALWAYS_WRITTEN = (SEGMENTATION, MEASURES, REPORT)
@@ -29,7 +30,7 @@ def write_outputs(
         write_measures(measures, stage / MEASURES)
         write_report(segmentation, measures, stage / REPORT, study=folder.name)
         for name in formats:
-            _export(name, state, segmentation, stage / EXPORTS[name])
+            FORMATS[name].write(segmentation, stage / EXPORTS[name], state.is_corrected)
         outputs = [*ALWAYS_WRITTEN, *(EXPORTS[name] for name in formats)]
         digests = {name: file_digest(stage / name) for output in outputs for name in written.files_of(stage, output)}
 
@@ -46,7 +47,7 @@ def write_outputs(
         remove_files(folder, state, [name for name in written.recorded_files_of(state, output) if name not in digests])
 
     state.exported |= {name: _made_from(name, state) for name in formats}
-    state.found_frames = figures.found_frames(state, measures)
+    figures.remember_phases(state, measures)
     state.mark_measured(study_row(folder.name, measures.to_dict()))
     state.cineseg_version = __version__
     save_state(folder, state)
@@ -55,9 +56,8 @@ def write_outputs(
 def formats_to_write(folder: Path, state: State, new_formats: Collection[str]) -> list[str]:
     """Of the formats that the folder has or is to get, those that are missing or out of date."""
     formats = {*new_formats, *(name for name in state.exported if (folder / EXPORTS[name]).exists())}
-    if not state.images.is_dicom:
-        formats.discard("dicom-seg")
-    return sorted(name for name in formats if not _is_exported(folder, state, name))
+    possible = [name for name in formats if state.images.is_dicom or not FORMATS[name].needs_dicom]
+    return sorted(name for name in possible if not _is_exported(folder, state, name))
 
 
 def remove_files(folder: Path, state: State, names: Collection[str]) -> None:
@@ -75,7 +75,7 @@ def _is_exported(folder: Path, state: State, name: str) -> bool:
 
 
 def _made_from(name: str, state: State) -> str:
-    labels = "" if name == "image" else state.current
+    labels = state.current if FORMATS[name].holds_labels else ""
     return f"{state.images.stamp} {labels}".strip()
 
 
@@ -86,17 +86,6 @@ def _write_labels(folder: Path, state: State, segmentation: Segmentation, path: 
             shutil.copyfile(folder / HISTORY / version.file, partial)  # which saves compressing them again
     else:
         write_segmentation(segmentation, path)
-
-
-def _export(name: str, state: State, segmentation: Segmentation, path: Path) -> None:
-    if name == "image":
-        write_cine(segmentation.cine, path)
-    elif name == "seg-nrrd":
-        write_seg_nrrd(segmentation, path)
-    else:
-        from data_prep.writers.dicom_seg import write_dicom_seg
-
-        write_dicom_seg(segmentation, path, version=__version__, corrected=state.is_corrected)
 
 
 def _move_into_place(folder: Path, state: State, name: str, staged: Path, digest: str) -> None:

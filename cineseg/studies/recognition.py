@@ -1,7 +1,9 @@
 """Whether an input is a study that a results folder already has.
 
-The pixels decide. Paths and DICOM keys only suggest which options to read with: a path can hold another patient
-tomorrow, and some anonymisers give all patients the same UIDs and ids.
+It must have the folder's pixels (`images.identities`), since a path can hold another patient tomorrow, and some
+anonymisers give all patients the same UIDs and ids. Paths and DICOM keys only suggest which options to read with, and
+tell an input that has moved from a second copy (`_is_second_copy`). A file of labels has its own rule
+(`is_same_label_file`).
 """
 
 from collections.abc import Collection
@@ -9,11 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cineseg.studies import format_1
 from cineseg.studies.folder import StudyFolder
-from cineseg.studies.images import Input, Reading, are_same
+from cineseg.studies.images import Input, Reading, are_same, identities
 from cineseg.studies.listing import Listing
-from cineseg.studies.state import ReadOptions
+from cineseg.studies.state import ReadOptions, State
 from data_prep.cine import Cine, CineError
 from data_prep.readers import Study
 from data_prep.readers.folders import exists, is_file
@@ -52,7 +53,7 @@ def find_by_images(listing: Listing, files: Input, given: ReadOptions, run_input
             if given.series is None and is_last_known_input(folder, study):
                 raise  # or else the automatic choice would take the place of the user's series
             continue
-        if are_same(folder.state.images, cine) and _is_its_input(folder, study, run_inputs):
+        if are_same(folder.state.images, cine) and not _is_second_copy(folder, study, run_inputs):
             return Match(folder, cine)
 
     # 2. Read without options, for a study that is being given its first.
@@ -74,24 +75,44 @@ def is_last_known_input(folder: StudyFolder, study: Study) -> bool:
     return images.key == study.key and not exists(images.source)
 
 
+def is_same_label_file(state: State, path: str, labels_digest: str, reading: Reading) -> bool:
+    """Whether a folder is that of the file of labels at `path`, whose images are those of `reading`.
+
+    Several readers may label the same images, so here the file is the study: its path, or its content if it has
+    moved. Only other images than before make it another.
+    """
+    if state.labels_file is None:
+        return False
+    has_moved = state.labels_digest == labels_digest and not exists(state.labels_file)
+    both_have_images = state.images.source != state.labels_file and reading.images.source != path
+    has_other_images = both_have_images and not are_same(state.images, reading.cine)
+    return (state.labels_file == path or has_moved) and not has_other_images
+
+
 def _find_by_pixels(listing: Listing, reading: Reading, study: Study, run_inputs: Collection[str]) -> Match | None:
-    digests = [reading.images.pixels]
-    if listing.format_1:
-        digests.append(format_1.cine_digest(reading.cine))
-    copies = listing.find(*digests)
-    copies.sort(key=lambda folder: (folder.state.images.source != str(study.path), folder.name != study.name))
-    return next((Match(folder, reading.cine) for folder in copies if _is_its_input(folder, study, run_inputs)), None)
+    """Of several folders with these images, the one of this path comes first, then the one of this name."""
+    folders = listing.find(*identities(reading.cine, with_format_1=bool(listing.format_1)))
+    folders.sort(key=lambda folder: (folder.state.images.source != str(study.path), folder.name != study.name))
+    for folder in folders:
+        if not _is_second_copy(folder, study, run_inputs):
+            return Match(folder, reading.cine)
+    return None
 
 
-def _is_its_input(folder: StudyFolder, study: Study, run_inputs: Collection[str]) -> bool:
-    """Whether `study`, which has the folder's images, takes the place of its input, and is not a second copy."""
+def _is_second_copy(folder: StudyFolder, study: Study, run_inputs: Collection[str]) -> bool:
+    """`study` has the folder's images. It gets a folder of its own only if it is a copy beside the folder's input."""
     images = folder.state.images
     if images.source == str(study.path):
-        return True
-    same_but_for_its_place = images.key == study.key or Path(images.source).name == study.path.name
-    if same_but_for_its_place and images.source not in run_inputs:
-        return True
-    return not _is_still_at_its_source(folder)
+        return False
+
+    # A cohort that was copied to another disk keeps its folders, even though the original is still there.
+    has_same_key_or_name = images.key == study.key or Path(images.source).name == study.path.name
+    original_is_in_this_run = images.source in run_inputs
+    if has_same_key_or_name and not original_is_in_this_run:
+        return False
+
+    # If the original is gone, the input was moved or renamed.
+    return _is_still_at_its_source(folder)
 
 
 def _is_still_at_its_source(folder: StudyFolder) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cineseg.measures import Row
+from cineseg.measures.phases import Phases
 from data_prep.flags import Flag
 
 FORMAT_VERSION = 2
@@ -83,6 +84,8 @@ class Version:
         previous: The labels that were current before a correction.
         changed_frames: The frames that this correction changed or approved.
         corrected_frames: The frames that a person has changed or approved, in this correction or before it.
+        corrected_on: For each of those, the automatic labels that the person started from, if any. The frame keeps
+            their end slices, so that a later model does not change its volumes.
         end_slices_digest: Of the file beside a model's labels that says how far its end slices count, if there is one.
     """
 
@@ -97,11 +100,13 @@ class Version:
     previous: str | None = None
     changed_frames: tuple[int, ...] = ()
     corrected_frames: tuple[int, ...] = ()
+    corrected_on: tuple[str | None, ...] = ()
     end_slices_digest: str = ""
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Version":
-        tuples: dict[str, Any] = {name: tuple(stored[name]) for name in ("changed_frames", "corrected_frames")}
+        by_frame = ("changed_frames", "corrected_frames", "corrected_on")
+        tuples: dict[str, Any] = {name: tuple(stored[name]) for name in by_frame}
         tuples["flags"] = tuple(map(Flag.from_dict, stored["flags"]))
         return cls(**{**stored, **tuples})
 
@@ -123,7 +128,7 @@ class State:
         labels_file: For a study made by `cineseg measure FILE --out DIR`, that file. Its labels count as automatic.
         labels_digest: Of that file, to recognise it after a move.
         current: The file in `history/` that holds the current labels.
-        found_frames: The "ed_frame" and "es_frame" last found from the labels, and the RV's. Corrections keep them.
+        lv_phases: With `rv_phases`, the ED and ES last found from the labels. Corrections keep them.
         named_files: The digest of each file in the folder that the user has named as a correction.
         written: Each output, by its path within the folder.
         exported: For each further format, what it was last made from.
@@ -142,7 +147,8 @@ class State:
     current: str | None = None
     automatic: list[Version] = field(default_factory=list)
     corrections: list[Version] = field(default_factory=list)
-    found_frames: dict[str, int] = field(default_factory=dict)
+    lv_phases: Phases = field(default_factory=Phases)
+    rv_phases: Phases = field(default_factory=Phases)
     named_files: dict[str, str] = field(default_factory=dict)
     written: dict[str, Written] = field(default_factory=dict)
     exported: dict[str, str] = field(default_factory=dict)
@@ -155,6 +161,8 @@ class State:
             "images": Images(**stored["images"]),
             "read_options": ReadOptions.from_dict(stored["read_options"]),
             "measure_options": MeasureOptions(**stored["measure_options"]),
+            "lv_phases": Phases(**stored["lv_phases"]),
+            "rv_phases": Phases(**stored["rv_phases"]),
             "automatic": [Version.from_dict(version) for version in stored["automatic"]],
             "corrections": [Version.from_dict(version) for version in stored["corrections"]],
             "written": {name: Written(**written) for name, written in stored["written"].items()},
@@ -186,6 +194,13 @@ class State:
     @property
     def is_corrected(self) -> bool:
         return bool(self.corrected_frames)
+
+    def automatic_of(self, frame: int) -> str | None:
+        """The file of the automatic labels that a frame shows, or was corrected on."""
+        current, automatic = self.current_version, self.current_automatic
+        if current and frame in current.corrected_frames:
+            return current.corrected_on[current.corrected_frames.index(frame)]
+        return automatic.file if automatic else None
 
     def is_segmented_by(self, made_by: dict[str, str]) -> bool:
         """Whether this model made the automatic labels, from the images as they are read now."""

@@ -46,7 +46,8 @@ def _body_size(path: Path) -> tuple[float | None, float | None]:
     info = path.with_name("Info.cfg")
     if not info.is_file():
         return None, None
-    patients = {stem_of(file).split("_")[0] for file in path.parent.glob("*.nii*")}
+    stems = [stem_of(file).removesuffix(".seg") for file in path.parent.iterdir() if is_image_file(file)]
+    patients = {stem.split("_")[0] for stem in stems}
     if len(patients) > 1:
         return None, None
     with decoding(info):

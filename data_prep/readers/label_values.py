@@ -24,8 +24,8 @@ STRUCTURES_BY_NAME = {
 }
 SLICERS_DEFAULT_NAME = re.compile(r"Segment_\d+")
 NUMBERING_ADVICE = "Number the labels 1 for the RV cavity, 2 for the LV myocardium and 3 for the LV cavity."
-# Myocardium lines all of the LV cavity's border, and under 50% of the RV's.
-MIN_ENCLOSED_FRACTION = 0.75
+# All pixels next to the LV cavity are myocardium, and under 50% of those next to the RV.
+MAX_RV_MYOCARDIAL_NEIGHBOURS = 0.75
 
 NamesByValue = dict[int, str]
 
@@ -125,14 +125,20 @@ def _values_in(path: Path, values: NDArray) -> list[int]:
     return present.tolist()
 
 
-def check_ventricles(path: Path, labels: NDArray[np.uint8], ids: Sequence[int] | None, values_were_given: bool) -> None:
-    """Refuses labels `(x, y, slice, frame)` whose anatomy shows that their values mean other structures."""
+def check_ventricles(
+    path: Path, labels: NDArray[np.uint8], frames: Sequence[int], ids: Sequence[int] | None, values_were_given: bool
+) -> None:
+    """Refuses labels `(x, y, slice, frame)` whose anatomy in `frames` shows that their values mean other structures."""
+    if not frames:
+        return
     if not values_were_given and labels.max() == Structure.RV:
         error = LabelValueError(f"{path}: holds only the value 1, which is often the LV cavity. {NUMBERING_ADVICE}")
         error.likely_ids = (0, 0, 1)
         raise error
-    if any(ventricles_are_swapped(labels[..., frame]) for frame in range(labels.shape[3])):
-        found = "the myocardium surrounds the RV cavity, so RV and LV are swapped"
+    swapped_frame = next((frame for frame in frames if ventricles_are_swapped(labels[..., frame])), None)
+    if swapped_frame is not None:
+        where = f" in frame {swapped_frame}" if labels.shape[3] > 1 else ""
+        found = f"the myocardium surrounds the RV cavity{where}, so RV and LV are swapped"
         error = LabelValueError(f"{path}: {found}. {NUMBERING_ADVICE}")
         error.likely_ids = (ids or STANDARD_IDS)[::-1]
         raise error
@@ -140,12 +146,12 @@ def check_ventricles(path: Path, labels: NDArray[np.uint8], ids: Sequence[int] |
 
 def ventricles_are_swapped(labels: NDArray[np.uint8]) -> bool:
     """Whether the myocardium in `labels` `(x, y, slice)` surrounds what they call the RV."""
-    around_rv = _enclosed_fraction(labels, Structure.RV)
-    return around_rv > MIN_ENCLOSED_FRACTION and around_rv > _enclosed_fraction(labels, Structure.LV)
+    around_rv = _myocardial_neighbours(labels, Structure.RV)
+    return around_rv > MAX_RV_MYOCARDIAL_NEIGHBOURS and around_rv > _myocardial_neighbours(labels, Structure.LV)
 
 
-def _enclosed_fraction(labels: NDArray[np.uint8], structure: Structure) -> float:
-    """The fraction of the pixels around a structure, within its slices, that are myocardium."""
+def _myocardial_neighbours(labels: NDArray[np.uint8], structure: Structure) -> float:
+    """The fraction of the pixels next to a structure in its slices, corners included, that are myocardium."""
     from scipy import ndimage  # on first use, since it takes longer to import than a cine takes to read
 
     inside = labels == structure.value

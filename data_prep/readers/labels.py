@@ -26,6 +26,7 @@ def read_labels(
     ids: Sequence[int] | None = None,
     label_info: Sequence[Mapping[str, Any]] | None = None,
     check_anatomy: bool = True,
+    before_edit: NDArray[np.uint8] | None = None,
 ) -> NDArray[np.uint8]:
     """Labels shaped like `image.pixels`, with the values of `Structure`.
 
@@ -39,6 +40,8 @@ def read_labels(
             segment names in a `.seg.nrrd` come before both.
         check_anatomy: Refuses labels that look wrongly numbered: myocardium around the RV, or nothing but an unnamed
             value 1. Turn it off for a model's own labels, which may be poor but are numbered right.
+        before_edit: The labels that the file is an edit of, shaped like the result. The anatomy of the frames that are
+            unchanged is not checked, so that a model's poor frame does not block the correction of another.
 
     Raises:
         CineError: If the labels are damaged, lie on another grid, or hold anything but the three structures.
@@ -50,13 +53,19 @@ def read_labels(
         files, frames_per_file = [path], 1 if single_frame else frames
 
     parts = []
-    for file in files:
+    for index, file in enumerate(files):
         if not is_image_file(file):
             raise CineError(f"{file}: is no NIfTI or NRRD file. Save the labels as .nii.gz or .seg.nrrd.")
         volume = read_volume(file)
         structures, values_were_given = structures_in(volume, ids, label_info)
         labels = on_image_grid(structures, volume, image, frames_per_file)
         if check_anatomy:
-            check_ventricles(file, labels, ids, values_were_given)
+            before = None if before_edit is None else before_edit[..., index : index + frames_per_file]
+            check_ventricles(file, labels, _frames_to_check(labels, before), ids, values_were_given)
         parts.append(labels)
     return np.asfortranarray(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=3))
+
+
+def _frames_to_check(labels: NDArray[np.uint8], before: NDArray[np.uint8] | None) -> list[int]:
+    frames = range(labels.shape[3])
+    return [frame for frame in frames if before is None or not np.array_equal(labels[..., frame], before[..., frame])]

@@ -36,7 +36,7 @@ class Study:
     name: str
     path: Path
     key: str
-    # Compressed lists of paths, since a cohort can have ten million.
+    # Compressed lists of paths, since a cohort can have 10 million.
     packed_files: tuple[bytes, ...] = field(default=(), repr=False)
 
     @property

@@ -166,4 +166,23 @@ def test_kept_frames_are_enough_where_only_they_are_labelled(healthy, altered):
 @pytest.mark.parametrize("kept", [(7, 0), (3, 3), (0, 20)])
 def test_kept_frames_that_no_longer_fit_are_found_again_with_a_warning(healthy, kept):
     measures = measure(healthy, kept_frames=kept)
-    assert (measures.ed_frame, measures.es_frame, codes(measures)) == (0, 7, [("frames_moved", "warning")])
+    assert (measures.ed_frame, measures.es_frame, codes(measures)) == (0, 7, [("frames_moved", "warning")] * 2)
+
+
+@pytest.mark.parametrize("kept", [(7, 0), (1, 12)])
+def test_the_rvs_kept_frames_do_not_move_in_silence(altered, kept):
+    corrected = altered()
+    corrected.labels[..., 12][corrected.labels[..., 12] == 1] = 0
+    measures = measure(corrected, kept_frames=(0, 7), kept_rv_frames=kept)
+    assert (measures.rv.ed_frame, measures.rv.es_frame) == (0, 7)
+    (flag,) = [flag for flag in measures.flags if flag.code == "frames_moved"]
+    assert "the RV" in flag.message
+
+
+def test_one_given_frame_of_a_heart_that_hardly_beats_is_not_swapped(altered):
+    weak = altered(lambda voxels: voxels[..., [0, 0]])
+    weak.labels[:, :, 8, 1] = 0
+    assert 0 < measure(weak, trust_view=True).lv.ef_percent < 3
+    measures = measure(weak, ed_frame=0)
+    assert measures.lv.ef_percent is None
+    assert {("no_beat", "warning"), ("frames_given", "note")} <= set(codes(measures))

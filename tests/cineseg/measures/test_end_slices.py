@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from cineseg.measures import measure, study_row
 from data_prep.cine import Structure
@@ -163,3 +164,40 @@ def test_what_post_processing_changed_is_given_in_ml_until_the_image_is_correcte
     labels[:, :, 4, ES] = labels[:, :, 3, ES]
     assert measure(replace(cleaned, labels=labels)).lv.cleaned.es_removed_ml == 0
     assert measure(pair).lv.cleaned.es_removed_ml is None
+
+
+def test_pixels_lost_to_the_other_ventricle_are_no_decision(pair):
+    doubtful = with_fractions(pair, {(RV, BASE, ED): 0.55})
+    labels = doubtful.labels.copy()
+    image = labels[:, :, BASE, ED]
+    image[ndimage.binary_dilation(image == Structure.MYOCARDIUM) & (image == Structure.RV)] = Structure.MYOCARDIUM
+    widened = replace(doubtful, labels=labels)
+    rv_ml = slices_ml(widened, Structure.RV)[BASE, ED]
+    assert rv_ml < slices_ml(doubtful, Structure.RV)[BASE, ED]
+    assert astuple(measure(widened).rv.slices[0])[:3] == pytest.approx((BASE, rv_ml, 0.55))
+
+    image[image == Structure.RV] = Structure.MYOCARDIUM
+    assert doubtful.end_slices.updated(labels).fractions[RV, BASE, ED] == 0
+
+
+def test_a_note_says_which_fractions_a_correction_has_changed(pair):
+    doubtful = with_fractions(pair, {(RV, BASE, ED): 0.55, (LV, BASE, ES): 0.3})
+    assert "fraction_changed" not in {flag.code for flag in measure(doubtful).flags}
+    labels = doubtful.labels.copy()
+    x, y = np.argwhere(labels[:, :, BASE, ED] == Structure.RV)[0]
+    labels[x, y, BASE, ED] = 0
+    labels[:, :, BASE + 1, ES][labels[:, :, BASE + 1, ES] != Structure.RV] = 0
+    flags = measure(replace(doubtful, labels=labels)).flags
+    assert [flag.message.partition(".")[0] for flag in flags if flag.code == "fraction_changed"] == [
+        "Slice 1 now counts 0% for the LV (was 30%) in frame 1",
+        "Slice 1 now counts 100% for the RV (was 55%) in frame 0",
+    ]
+
+
+def test_much_cleaned_adds_to_the_score_without_ed_and_es(altered):
+    single = altered(lambda voxels: voxels[..., :1])
+    pixels = np.zeros((2, len(Structure), *single.labels.shape[2:]), np.intp)
+    pixels[0, Structure.LV, 4] = 0.2 * np.count_nonzero(single.labels == Structure.LV)
+    measures = measure(replace(single, cleaned_pixels=pixels))
+    assert flag_of(measures, "much_cleaned").frame == 0
+    assert measures.doubt_score == pytest.approx(20, abs=0.1)

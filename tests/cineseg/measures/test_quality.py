@@ -114,3 +114,20 @@ def test_a_jump_gives_no_peak_rate(altered):
     measures = measure(faulty)
     assert measures.lv.peak_ejection_rate_ml_per_s is None
     assert measures.rv.peak_ejection_rate_ml_per_s > 0
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("kept", [np.s_[:, :, 1:], np.s_[:, :, 3:], np.s_[:, :, :6], np.s_[18:], np.s_[:]])
+def test_blank_padding_does_not_hide_what_is_cut_off(altered, kept, reverse):
+    def cut_off(padding):
+        widths = [(padding, padding)] * 3 + [(0, 0)]
+        cut = altered(lambda voxels: np.pad(voxels[kept][:, :, :: -1 if reverse else 1, [0, 7]], widths))
+        flags = [flag for flag in measure(cut).flags if " off the " in flag.message]
+        return [(flag.code, flag.severity, flag.slice - padding) for flag in flags]
+
+    assert cut_off(padding=3) == cut_off(padding=0)
+
+
+def test_the_empty_slices_of_labels_without_images_are_no_padding(healthy, altered):
+    assert measure(altered(pixels=healthy.labels)).flags == ()
+    assert measure(altered(pixels=np.full(healthy.labels.shape, 100))).flags == ()

@@ -43,3 +43,11 @@ def test_labels_in_another_order_are_not_measured(healthy):
 
 def test_labels_without_images_are_measured(healthy, altered):
     assert measure(altered(pixels=np.zeros(healthy.labels.shape))).lv.ef_percent == pytest.approx(60, abs=1)
+
+
+def test_a_tiny_opening_in_an_unusual_plane_is_not_called_none(altered):
+    tilted = altered(affine=np.diag([1.6, 1.6, 10, 1]))
+    row = tilted.labels[:, 30, :, 3]
+    row[row == 2] = 0
+    (flag,) = measure(tilted).flags
+    assert flag.message.startswith("Under 1% of the border")

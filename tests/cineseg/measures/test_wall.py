@@ -3,6 +3,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from cineseg.measures import measure
 from data_prep.phantom import Heart, make_phantom
@@ -83,3 +84,19 @@ def test_an_opening_in_the_ring_is_not_a_thin_wall(altered):
     lateral[lateral == 2] = 0
     assert thicknesses_mm(opened) == pytest.approx(thicknesses_mm(closed), abs=0.2)
     assert measure(opened).wall.ed_thickness_mm == pytest.approx(measure(closed).wall.ed_thickness_mm, abs=0.03)
+
+
+def test_thickening_compares_the_same_slices_when_a_thin_base_leaves_the_stack(altered):
+    unchanged = altered(lambda voxels: voxels[..., [0, 0]])
+    base = unchanged.labels[:, :, 1:3]
+    base[ndimage.maximum_filter(base == 3, (5, 5, 1, 1))] = 3
+    base[..., 1] = 0
+    assert measure(unchanged).wall.thickening_percent == pytest.approx(0)
+
+
+def test_a_single_frames_empty_segments_are_not_blamed_on_es(altered):
+    single = altered(lambda voxels: voxels[..., :1])
+    apex = single.labels[:, :, 6:]
+    apex[apex == 2] = 0
+    (flag,) = [flag for flag in measure(single, ed_frame=0).flags if flag.code == "segments_partial"]
+    assert "in frame 0 in these AHA segments: 13, 14, 15, 16." in flag.message

@@ -14,6 +14,8 @@ import pydicom
 import pytest
 
 from cineseg.studies import StudyFolder, write_cohort
+from data_prep.cine import Segmentation
+from data_prep.flags import make_flag
 from data_prep.phantom import make_phantom
 from data_prep.readers import read_cine
 from data_prep.readers.labels import read_labels
@@ -261,3 +263,31 @@ def test_a_copy_that_was_never_named_is_pointed_out(segment, stand_in, measure, 
     assert f"corrected.nii.gz is not in use. To use it, measure {copy}." in capsys.readouterr().out
     measure(copy)
     assert "not in use" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_bad_automatic_frame_does_not_block_the_correction_of_another(
+    place, segment, stand_in, measure, out, tmp_path, capsys
+):
+    def with_swapped_ventricles(labels, frame):
+        labels = labels.copy()
+        labels[..., frame] = np.uint8([0, 3, 2, 1])[labels[..., frame]]
+        return labels
+
+    stand_in.labels = with_swapped_ventricles(PHANTOM.labels, 4)
+    write_cine(PHANTOM.cine, tmp_path / "a.nii")
+    segment(tmp_path / "a.nii", "--format", "seg-nrrd")
+    corrected = without_slice(stand_in.labels, 4)
+    assert measure(edit(out / "a", place, corrected)) == 0
+    assert measure(edit(out / "a", place, with_swapped_ventricles(corrected, 3))) == 1
+    assert ("frame_003" if place == "seg-nrrd" else "in frame 3") in capsys.readouterr().err
+
+
+def test_a_flag_stays_until_all_that_it_is_about_is_corrected(study):
+    flags = (make_flag("much_cleaned", "Everywhere."), make_flag("much_cleaned", "At ED.", frame=ED))
+    with StudyFolder(study).change(read_cine(study.parents[1] / "a.nii")) as change:
+        change.set_automatic(Segmentation(PHANTOM.labels, change.cine, flags=flags))
+        change.correct(PHANTOM.labels, "editor", approved_frames=[ED])
+        assert [flag for flag in change.publish().flags if flag in flags] == [flags[0]]
+        change.correct(PHANTOM.labels, "editor", approved_frames=range(6))
+        assert [flag for flag in change.publish().flags if flag in flags] == []

@@ -6,6 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from cineseg.studies import StudyFolder
 from data_prep.cine import Segmentation
 from data_prep.end_slices import EndSlices
 from data_prep.phantom import make_phantom
@@ -18,14 +19,19 @@ SLICE_ML = 0.04 * np.count_nonzero(PHANTOM.labels[..., 0] == 3, axis=(0, 1))
 BELOW_BASE_ML = SLICE_ML[BASE + 1 :].sum()
 
 
+def predicted(cine, made_by, fraction=FRACTION, contours=PHANTOM.labels):
+    """Post-processing has removed 100 pixels from the LV in slice 3."""
+    fractions = np.ones((2, *contours.shape[2:]))
+    fractions[:, :BASE], fractions[:, BASE] = 0, fraction
+    found = EndSlices(fractions, contours)
+    cleaned_pixels = np.zeros((2, 4, *contours.shape[2:]), np.intp)
+    cleaned_pixels[0, 3, 3] = 100
+    return Segmentation(found.labels(), cine, made_by, end_slices=found, cleaned_pixels=cleaned_pixels)
+
+
 @pytest.fixture
 def study(stand_in, segment, out, tmp_path, monkeypatch):
-    fractions = np.ones((2, *PHANTOM.labels.shape[2:]))
-    fractions[:, :BASE], fractions[:, BASE] = 0, FRACTION
-    found = EndSlices(fractions, PHANTOM.labels)
-    monkeypatch.setattr(
-        stand_in, "segment", lambda cine: Segmentation(found.labels(), cine, stand_in.made_by, end_slices=found)
-    )
+    monkeypatch.setattr(stand_in, "segment", lambda cine: predicted(cine, stand_in.made_by))
     write_cine(PHANTOM.cine, tmp_path / "a.nii.gz")
     assert segment(tmp_path / "a.nii.gz")[0] == 0
     return out / "a"
@@ -84,3 +90,34 @@ def test_lost_fractions_never_pass_for_whole_slices(study, measure, capsys):
     (study / "history/001-automatic-end-slices.npz").unlink()
     assert measure(study) == 1
     assert "end-slices.npz: is missing" in capsys.readouterr().err
+
+
+def test_what_was_cleaned_still_counts_in_the_images_that_were_not_corrected(study, measure):
+    def removed_ml_after_erasing(z):
+        set_image(study, z, 0, 0)
+        assert measure(study) == 0
+        return json.loads((study / "measures.json").read_text())["lv"]["cleaned"]["ed_removed_ml"]
+
+    assert removed_ml_after_erasing(5) == pytest.approx(4)
+    assert removed_ml_after_erasing(3) == 0
+
+
+def test_a_new_model_changes_no_volume_in_frames_that_were_corrected_or_approved(study):
+    folder = StudyFolder(study)
+    cine, shifted = folder.read_images().cine, np.roll(PHANTOM.labels, 1, axis=0)
+
+    def curve_ml_after(step):
+        with folder.change(cine) as change:
+            step(change)
+            return np.array(change.publish().lv.volume_curve_ml)
+
+    labels = folder.read_segmentation(cine).labels.copy()
+    labels[:, :, 5, 0] = labels[:, :, 6, 0]
+    first = curve_ml_after(lambda change: change.correct(labels, "editor", approved_frames=[4]))
+    second = curve_ml_after(lambda change: change.set_automatic(predicted(cine, {"model": "2"}, 0.8, shifted)))
+    assert np.flatnonzero(np.isclose(first, second)).tolist() == [0, 4]
+
+    curve_ml_after(lambda change: change.correct(change.labels, "editor", approved_frames=[2, 4]))
+    third = curve_ml_after(lambda change: change.set_automatic(Segmentation(PHANTOM.labels, cine, {"model": "3"})))
+    assert np.flatnonzero(np.isclose(second, third)).tolist() == [0, 2, 4]
+    assert curve_ml_after(lambda change: change.withdraw([0], "editor"))[0] == pytest.approx(SLICE_ML.sum())

@@ -114,7 +114,8 @@ def test_a_cohort_run_remembers_each_studys_series_and_spacing(segment, stand_in
     segment(inputs / "bare.nii", inputs / "whole.nii", "--spacing", 3, 3.5, 8)
     assert segment(inputs.rename(tmp_path / "moved"), "--model", "msunet") == (0, 3)
     rows = table(out)
-    assert (len(rows), rows["exam"]["series"], rows["whole"]["warnings"]) == (3, "8", "")
+    assert (len(rows), rows["exam"]["series"]) == (3, "8")
+    assert "spacing_kept" not in rows["whole"]["warnings"]
     assert float(rows["bare"]["lv_edv_ml"]) == pytest.approx(float(rows["whole"]["lv_edv_ml"]) / 2)
     segment(tmp_path / "moved/exam", "--series", "auto")
     assert table(out)["exam"]["series"] == "5"

@@ -269,3 +269,14 @@ def test_reading_imports_no_network_and_no_dicom_library(tmp_path):
         f"find_studies({str(tmp_path)!r})[0].read(); print(*{{'torch', 'monai', 'highdicom'}} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
+
+
+@pytest.mark.parametrize("other", ["patient2_4d.nrrd", "patient2_4d.NII"])
+def test_two_patients_in_a_folder_do_not_share_a_height_and_weight(other, clean, tmp_path):
+    path = tmp_path / "patient1_4d.nrrd"
+    sitk.WriteImage(sitk.ReadImage(nifti(tmp_path / "patient1.nii", clean.pixels, clean.affine)), path)
+    (tmp_path / "Info.cfg").write_text("Height: 180.0\nWeight: 80.0\n")
+    (tmp_path / "patient1.seg.nrrd").touch()
+    assert read_cine(path).height_cm == 180
+    (tmp_path / other).touch()
+    assert (read_cine(path).height_cm, read_cine(path).weight_kg) == (None, None)

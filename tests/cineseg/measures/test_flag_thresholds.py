@@ -1,9 +1,9 @@
-from cineseg.measures import limits, measure
+from cineseg.measures import flag_thresholds, measure
 
 
-def test_the_limits_are_those_of_the_training_patients(script, real_data):
+def test_the_thresholds_are_those_of_the_training_patients(script, real_data):
     derived = script["derive_limits"](real_data("acdc"))
-    assert derived == {name: getattr(limits, name) for name in derived}
+    assert derived == {name: getattr(flag_thresholds, name) for name in derived}
 
 
 def test_expert_labels_give_their_counted_volumes_and_few_warnings(script, real_data):

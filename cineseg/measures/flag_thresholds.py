@@ -1,6 +1,6 @@
 """Thresholds of the flags, from the expert labels of ACDC's 80 training patients.
 
-`python benchmarks/function.py limits DATA` derives them, except the last three groups, which are chosen by hand.
+`python benchmarks/function.py limits DATA` derives them, except the last 3 groups, which are chosen by hand.
 Unless a comment says otherwise, warning thresholds are the training set's extremes plus 10%, and note thresholds are
 its 10th or 90th percentile.
 """
@@ -9,14 +9,15 @@ its 10th or 90th percentile.
 MAX_ELONGATION = 1.69  # the LV cavity's long axis over its short axis
 MAX_ELONGATION_OFF_PLANE = 1.13  # the median, because the header already speaks against a short-axis view
 MIN_CONTRAST = 0.98  # half the lowest, to leave room for other scanners and sequences
-MAX_OPEN_FRACTION = 0.174  # of the LV cavity's border, without myocardium
-MAX_OPEN_FRACTION_INNER = 0.0  # the same, without the cavity's first and last slice
+MAX_OPEN_EDGE_FRACTION = 0.174  # of the pixel edges around the LV cavity, with no myocardium behind them
+MAX_OPEN_EDGE_FRACTION_INNER = 0.0  # the same, without the cavity's first and last slice
+MAX_OPEN_EDGE_FRACTION_OFF_PLANE = 0.0  # chosen by hand: in an unusual plane, any opening is too much
 
 # The heartbeat.
 MIN_SYNCHRONY = 0.745
 MAX_LV_EJECTION_RATE = 2.78  # the mean rate from ED to ES, in end-diastolic volumes per beat
 MAX_RV_EJECTION_RATE = 2.82
-MAX_FRAMES = 35  # the highest count; with more, the threshold of a jump would fall below the labels' noise
+FRAMES_FOR_SMALLEST_JUMP = 35  # the highest count; with more, a jump's threshold would fall below the labels' noise
 
 # Volumes.
 MIN_SV_ML = 19.8
@@ -42,11 +43,11 @@ MAX_IMAGE_EDGE_CONTACT = 0.6  # a ventricle's length along the image's edge, ove
 
 # Doubt, which depends on the weights. `python benchmarks/function.py doubt DATA` shows what these act on.
 SURE_FRACTION_MARGIN = 0.2  # a slice whose fraction is within this of 0 or 1 is not doubtful
-MIN_LV_EF_RANGE_POINTS = 4.0  # a narrower range gets no flag; a wider one a warning if it spans a cut-off, else a note
-MAX_LV_EF_RANGE_POINTS = 10.0  # a wider range is always a warning
+LV_EF_RANGE_NOTE_POINTS = 4.0  # a range this wide is a note, or a warning if it spans a cut-off
+LV_EF_RANGE_WARNING_POINTS = 10.0  # a wider one is always a warning
 LV_EF_CUTOFFS_PERCENT = (35.0, 40.0, 50.0)  # at which guidelines change the treatment
-MIN_RV_EF_RANGE_POINTS = 8.0
-MAX_RV_EF_RANGE_POINTS = 30.0
+RV_EF_RANGE_NOTE_POINTS = 8.0
+RV_EF_RANGE_WARNING_POINTS = 30.0
 MAX_CLEANED_FRACTION = 0.1  # of a ventricle's largest volume, at ED or ES
 RV_DOUBT_WEIGHT = 0.5  # readers differ about twice as much on RV EF as on LV EF
 DOUBT_POINTS_PER_WARNING = 5.0
