@@ -17,10 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Structure
+from data_prep.end_slices import LV
 from data_prep.readers import read_cine
+from data_prep.training.datasets import Annotation
+from data_prep.training.extent import extent_of
 
 FEATHER_PIXELS = 4
 SAME_PHASE_CORRELATION = 0.99
+MAX_OUTFLOW_AREA = 0.5  # of the RV's largest slice
 SUNNYBROOK_SPACING_MM = (1.37, 1.37, 8.0)
 
 
@@ -133,12 +137,25 @@ def with_lv_from_nearby_frame(rv_image: Path, rv_labels: NDArray) -> NDArray:
     return np.where(lv_cavity & (rv_labels == 0), Structure.LV, rv_labels)
 
 
+def without_outflow_tract(labels: NDArray) -> NDArray:
+    """Clears small parts of the RV above the LV's base, which the children's set draws and ACDC does not.
+
+    Taught both ways, the networks took the right atrium of adults for the RV.
+    """
+    rv_areas = np.count_nonzero(labels == Structure.RV, axis=(0, 1))
+    has_both = np.ones((len(rv_areas), len(Structure)), bool)
+    above_lv = extent_of(Annotation("", 0, labels, has_both)).above_base[:, LV]
+    is_outflow = above_lv & (rv_areas < MAX_OUTFLOW_AREA * rv_areas.max())
+    return np.where(is_outflow, Structure.BACKGROUND, labels)
+
+
 def complete_children(data: Path, out: Path) -> None:
     for path in sorted((data / "children" / "images").iterdir()):
         cine = read_cine(path)
         labels = read_cine(data / "children" / "labels" / path.name).pixels[..., 0]
         if path.stem.endswith("_RV"):
             labels = with_lv_from_nearby_frame(path, labels)
+        labels = without_outflow_tract(labels)
         save(cine.pixels[..., 0], cine.spacing_mm, out / "images" / path.name)
         save(labels.astype(np.uint8), cine.spacing_mm, out / "labels" / path.name)
 

@@ -7,8 +7,8 @@ root=$(dirname "$0")/..
 # Training starts from the weights of this commit, whose own recipe/train.sh starts from nothing.
 earlier=b63034c
 case $model in
-    tmem_unet) epochs=42 learning_rate=0.0025 ;;
-    msunet) epochs=36 learning_rate=0.002 ;;
+    tmem_unet) epochs=50 learning_rate=0.0025 ;;
+    msunet) epochs=42 learning_rate=0.002 ;;
     *) echo "The model is tmem_unet or msunet." >&2 && exit 2 ;;
 esac
 # glibc would hand each large tensor back to the system, and fault it in again at the next step.

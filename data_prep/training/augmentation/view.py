@@ -90,14 +90,19 @@ class RandViewd(Randomizable, Transform):
         images, has_context = data["image"], data["has_context"]
         if wide:  # the locator sees single images
             images, has_context = images[[labelled_frame % len(images)]], np.zeros_like(has_context)
-        if len(images) == 1 and not wide and self.R.random() < self.beat_share:
+        is_given_a_beat = len(images) == 1 and not wide and self.R.random() < self.beat_share
+        if is_given_a_beat:
             clip = [sample(images[0], points) for points in self._beat(points_mm, labelled_frame)]
         else:
             clip = [sample(image, points_mm) for image in images]
 
         *neighbours, cycle_mean = data["context"]
         context = [sample(image, points_mm + self._displacements(3) * NEIGHBOUR_SHIFT_SD_MM) for image in neighbours]
-        context.append(sample(cycle_mean, points_mm))
+        if is_given_a_beat and not has_context[-1]:
+            context.append(np.mean(clip, axis=0))
+            has_context = np.array([*has_context[:-1], True])
+        else:
+            context.append(sample(cycle_mean, points_mm))
         votes = np.ascontiguousarray(sample(data["label"], points_mm).transpose(2, 0, 1))
         return {
             "image": from_planes(np.stack(clip), 1),
