@@ -39,6 +39,8 @@ class Listing:
         self._spellings: dict[str, str] = {}  # of every name in `out`, by `comparable`
         self._names_by_term: dict[str, set[str]] = defaultdict(set)
         self._refresh()
+        # Without the lock, another process may have made a folder but not yet its state. So `locked` looks again.
+        self._maybe_unfinished = self._listed - self.states.keys()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -46,6 +48,8 @@ class Listing:
         self.out.mkdir(parents=True, exist_ok=True)
         with FileLock(self.out / LOCK):
             self._refresh()
+            self.open(self._maybe_unfinished)
+            self._maybe_unfinished = set()
             yield
 
     def find(self, *terms: str) -> list[StudyFolder]:

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cineseg.studies import StudyFolder
-from data_prep.readers import read_cine
+from cineseg.studies import Catalogue, StudyFolder
+from cineseg.studies.state import ReadOptions
+from data_prep.readers import find_studies, read_cine
 from data_prep.writers import write_cine, write_segmentation
 from tests.scanner import images, save, small_phantom
 from tests.stand_in import table
@@ -143,3 +144,12 @@ def test_commands_that_share_a_results_folder_keep_their_studies_apart(out, tmp_
     for name in table(out):
         source = os.path.relpath(StudyFolder(out / name).state.images.source, tmp_path)
         assert holds_labels_of(out / name, seeds.pop(source))
+
+
+def test_a_folder_that_another_command_is_still_making_is_recognised(segment, out, tmp_path):
+    put_patient(0, tmp_path / "in/a.nii")
+    (out / "a").mkdir(parents=True)  # the other command has not saved its study.json yet
+    catalogue = Catalogue(out)
+    segment(tmp_path / "in")
+    (study,) = find_studies(tmp_path / "in")
+    assert catalogue.place(study, ReadOptions()).folder.name == "a"
