@@ -39,10 +39,10 @@ def repair_chambers(images: NDArray[np.uint8], max_rv_island: float = 0.3, max_h
     cavity.fill_holes(Structure.LV, max_hole)
 
 
-def seal_pinholes(images: NDArray[np.uint8], min_closed_fraction: float = 0.9) -> None:
+def seal_pinholes(images: NDArray[np.uint8], min_rim_fraction: float = 0.9) -> None:
     """Where the myocardium is almost closed, the cavity's outermost pixels in the opening become myocardium."""
-    closed_fraction = measure_cavities(images).closed_fraction
-    for index in np.flatnonzero((closed_fraction >= min_closed_fraction) & (closed_fraction < 1)):
+    myocardial_rim_fraction = measure_cavities(images).myocardial_rim_fraction
+    for index in np.flatnonzero((myocardial_rim_fraction >= min_rim_fraction) & (myocardial_rim_fraction < 1)):
         image = images[index]
         touches_outside = _dilate(~is_lv_or_myocardium(image))
         image[touches_outside & (image == Structure.LV.value)] = Structure.MYOCARDIUM
@@ -53,7 +53,7 @@ class Cavities:
     """Of each image's LV cavity: its area, and the fraction of the pixels around it that are myocardium."""
 
     area_pixels: NDArray[np.intp]
-    closed_fraction: NDArray[np.float64]
+    myocardial_rim_fraction: NDArray[np.float64]
 
 
 def measure_cavities(images: NDArray[np.uint8]) -> Cavities:

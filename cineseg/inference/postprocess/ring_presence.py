@@ -16,7 +16,7 @@ RING_PER_LOGIT = 0.05
 
 def end_slices_by_ring(labels: NDArray[np.uint8]) -> EndSlices:
     """For labels `(x, y, slice, frame)`. The RV counts wherever it is labelled."""
-    ring = np.stack([_closed_fractions(np.ascontiguousarray(volume)) for volume in labels.T], axis=1)
+    ring = np.stack([_rim_fractions(np.ascontiguousarray(volume)) for volume in labels.T], axis=1)
     # Each ring is judged as if the best one of its frame were closed, since a model may have learnt no myocardium.
     # If even the best is half open, every slice counts.
     ring_against_best = ring + (1 - ring.max(axis=0))
@@ -26,8 +26,8 @@ def end_slices_by_ring(labels: NDArray[np.uint8]) -> EndSlices:
     return end_slices_of(labels.copy(order="F"), logits, InferenceSettings())
 
 
-def _closed_fractions(images: NDArray[np.uint8]) -> NDArray[np.float64]:
+def _rim_fractions(images: NDArray[np.uint8]) -> NDArray[np.float64]:
     """The cap of the apex has no cavity, and counts as closed."""
     cavities = measure_cavities(images)
     is_cap = (cavities.area_pixels == 0) & is_lv_or_myocardium(images).any(axis=(1, 2))
-    return np.where(is_cap, 1.0, cavities.closed_fraction)
+    return np.where(is_cap, 1.0, cavities.myocardial_rim_fraction)
