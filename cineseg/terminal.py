@@ -1,6 +1,20 @@
 """Text for the terminal. A name from a file stays text there: control characters are shown, not obeyed."""
 
+import io
+import shlex
+import subprocess
 import sys
+
+
+def tolerate_any_encoding() -> None:
+    """Output that Windows sends to a file or pipe is in a legacy code page, which lacks most letters."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def for_the_shell(*arguments: str) -> str:
+    """A command for the user to paste. The shell of Windows knows no single quotes."""
+    return subprocess.list2cmdline(arguments) if sys.platform == "win32" else shlex.join(arguments)
 
 
 def printable(text: str) -> str:

@@ -84,6 +84,8 @@ class Cine:
     series: tuple[int, ...] = ()
     sources: tuple[tuple[Path, int], ...] = field(default=(), repr=False)
     grid: FileGrid | None = field(default=None, repr=False)
+    vendor: str | None = None
+    field_strength_t: float | None = None
     copied_from: InitVar[VoxelLayout | None] = None
 
     def __post_init__(self, copied_from: VoxelLayout | None) -> None:

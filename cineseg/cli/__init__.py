@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from cineseg import __version__
+from cineseg import __version__, terminal
 from cineseg.cli import copy, demo, export, inspect, label, measure, segment, upgrade
 from cineseg.terminal import complain
 
@@ -28,6 +28,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    terminal.tolerate_any_encoding()
     parser = Parser(
         prog="cineseg",
         description="Segments every frame of a short-axis cardiac cine MRI, and measures the heart. For research only.",

@@ -1,12 +1,11 @@
 """`cineseg copy`: a bundle of your own, to edit and train from."""
 
 import argparse
-import shlex
 from pathlib import Path
 from typing import Any
 
 from cineseg.cli.arguments import as_usage_error, output_folder
-from cineseg.terminal import printable
+from cineseg.terminal import for_the_shell, printable
 
 
 @as_usage_error()
@@ -37,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     from cineseg.export.plain import copy_bundle
 
     folder = copy_bundle(arguments.model, arguments.out)
-    config = shlex.quote(str(folder / "configs" / "train.json"))
+    config = for_the_shell(str(folder / "configs" / "train.json"))
     print(printable(f"Bundle: {folder}   To train it:"))
     print(printable(f"python -m monai.bundle run training --config_file {config} --dataset_dir DATA --output_dir RUN"))
     return 0

@@ -27,6 +27,7 @@ from cineseg.terminal import counted, printable
 
 if TYPE_CHECKING:
     from cineseg.studies.job import Options, Outcome, Segments
+    from cineseg.studies.sheet import Sheet
     from data_prep.readers import Study
 
 DONE = ("segmented", "segmented with warnings", "updated", "already done")
@@ -57,6 +58,12 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--ids", type=existing_path, metavar="CSV", help="rename studies: rows of study name and new id"
     )
+    parser.add_argument(
+        "--sheet",
+        type=existing_path,
+        metavar="CSV",
+        help="a row a study, in columns headed study and any of id, height, weight, spacing, series, ed and es",
+    )
     parser.set_defaults(run=run)
 
 
@@ -86,11 +93,15 @@ def run(arguments: argparse.Namespace) -> int:
     from cineseg.studies.state import ReadOptions
 
     options = Options(arguments.out, arguments.format, ReadOptions(arguments.series, spacing), measuring(arguments))
-    return segment_cohort(arguments.inputs, options, load, arguments.ids)
+    return segment_cohort(arguments.inputs, options, load, arguments.ids, arguments.sheet)
 
 
 def segment_cohort(
-    inputs: list[Path], options: "Options", load: "Callable[[], Segments]", ids_file: Path | None = None
+    inputs: list[Path],
+    options: "Options",
+    load: "Callable[[], Segments]",
+    ids_file: Path | None = None,
+    sheet_file: Path | None = None,
 ) -> int:
     from tqdm import tqdm
 
@@ -105,14 +116,15 @@ def segment_cohort(
     with Ranks() as ranks:
         with as_usage_error():
             check_free_for_segment(out)
-            studies, ids = ranks.once(lambda: _find_studies(inputs, out, ids_file))
+            studies, sheet = ranks.once(lambda: _find_studies(inputs, out, ids_file, sheet_file))
+        options = replace(options, ids=sheet.ids, by_study=sheet.values)
         out.mkdir(parents=True, exist_ok=True)
         this_rank, alone = slice(ranks.rank, None, ranks.count), len(studies) == 1
         interval_s = 0.1 if sys.stderr.isatty() else 30
         hidden = alone or ranks.rank > 0
         progress = tqdm(total=len(studies[this_rank]), unit="study", disable=hidden, mininterval=interval_s)
         try:
-            with progress, closing(run_studies(studies, replace(options, ids=ids), load, this_rank)) as outcomes:
+            with progress, closing(run_studies(studies, options, load, this_rank)) as outcomes:
                 for outcome in outcomes:
                     tally[_kind(outcome)] += 1
                     if text := _describe(outcome, alone):
@@ -139,20 +151,29 @@ def segment_cohort(
     return int(done < len(studies))
 
 
-def _find_studies(inputs: list[Path], out: Path, ids_file: Path | None) -> "tuple[list[Study], dict[str, str]]":
-    """The studies, and their ids by key."""
+def _find_studies(
+    inputs: list[Path], out: Path, ids_file: Path | None, sheet_file: Path | None
+) -> "tuple[list[Study], Sheet]":
+    """The studies, and what the user's CSV files say of them."""
     from cineseg.studies.ids import check_ids_are_free, read_ids
     from cineseg.studies.layout import is_output
+    from cineseg.studies.sheet import Sheet, read_sheet
     from data_prep.readers import find_studies
 
     label_files: list[Path] = []
     studies = find_studies(inputs, ignore=is_output, on_label_file=label_files.append)
-    ids = read_ids(ids_file, studies) if ids_file else {}
-    check_ids_are_free(ids, studies, out)
+    sheet = read_sheet(sheet_file, studies) if sheet_file else Sheet()
+    if ids_file and sheet.ids:
+        raise argparse.ArgumentTypeError(f"{sheet_file}: has a column of ids. Remove it, or drop --ids.")
+    if ids_file:
+        sheet = replace(sheet, ids=read_ids(ids_file, studies))
+    check_ids_are_free(sheet.ids, studies, out)
+    for note in sheet.notes:
+        print(printable(note))
     if label_files:
         count = counted(len(label_files), "label file", "label files")
         print(printable(f"Skipped {count}, such as {label_files[0]}."))
-    return studies, ids
+    return studies, sheet
 
 
 def _kind(outcome: "Outcome") -> str:

@@ -47,7 +47,8 @@ def read_upload(path: Path, python: str, scratch: Path) -> Cine:
         with decoding(path), zipfile.ZipFile(path) as archive:
             archive.extractall(path := scratch / "upload")
     # Its stderr is dropped, since pydicom's remarks there quote ids from the headers.
-    done = subprocess.run([python, "-m", __name__, path, scratch], capture_output=True, text=True)
+    command = [python, "-X", "utf8", "-m", __name__, str(path), str(scratch)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         raise CineError(done.stdout.strip() or "The upload cannot be read. `cineseg inspect` on it says why.")
     return load_converted(scratch)

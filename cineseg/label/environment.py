@@ -35,6 +35,7 @@ DEPENDENCIES = (
         "timeloop",
         "watchdog",
     ),
+    *(("legacy-cgi",) if sys.version_info >= (3, 13) else ()),  # its client imports `cgi`, which Python has dropped
 )
 
 

@@ -58,7 +58,7 @@ def fine_tune(model: ServedModel, labels: LabelStore, request: Mapping[str, Any]
             options = [f"--{name}={value}" for name, value in settings.items()]
             copy_definition(model.base, bundle)  # the base may be from an older cineseg, and stays as it is
             config = f"--config_file={bundle / TRAIN_CONFIG}"
-            _follow([python, "-u", "-m", "monai.bundle", "run", "training", config, *options], stats, run)
+            _follow([python, "-u", "-X", "utf8", "-m", "monai.bundle", "run", "training", config, *options], stats, run)
         stats["total_time"] = str(timedelta(seconds=round(time.monotonic() - started)))
     except CineError as error:
         stats["error"] = str(error)
@@ -84,7 +84,8 @@ def _gather(labels: LabelStore, data: Path) -> dict[str, list[int]]:
 
 def _follow(command: list[str], stats: dict[str, Any], run: Path) -> None:
     last = deque([""], maxlen=1)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    pipe, both = subprocess.PIPE, subprocess.STDOUT
+    with subprocess.Popen(command, stdout=pipe, stderr=both, encoding="utf-8", errors="replace") as process:
         for line in filter(None, map(str.strip, process.stdout or ())):
             logger.info(line)
             last.append(line)

@@ -43,6 +43,9 @@ class AppFolder:
         except OSError as error:
             raise CineError(f"{self.root}: cannot be written ({error.strerror}). Name another with --app.") from error
 
+    def release(self) -> None:
+        self._lock.release()
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.cache) as name:

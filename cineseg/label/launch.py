@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -26,12 +27,12 @@ def check_port(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
+        reason = (error.strerror or "").partition(" (while")[0]
         raise CineError(f"Port {port} cannot be used ({reason}). Choose another with --port.") from error
 
 
 def launch(python: Path, studies: Path, folder: AppFolder, models: dict[str, str], port: int) -> NoReturn:
-    """This process becomes the server, so that it gets the signals meant for it."""
+    """This process becomes the server, so that it gets the signals meant for it. On Windows it waits for the server."""
     home = folder.cache / "server"
     home.mkdir(exist_ok=True)
     (home / "main.py").write_text("from cineseg.label.app import CinesegApp\n", encoding="utf-8")
@@ -48,4 +49,7 @@ def launch(python: Path, studies: Path, folder: AppFolder, models: dict[str, str
     }
     sys.stdout.flush()
     os.chdir(home)  # MONAI Label reads settings from a .env in the current folder
+    folder.release()  # the server claims it again
+    if sys.platform == "win32":  # where execve quotes no argument, and hands the console back to the shell
+        sys.exit(subprocess.call(command, env=variables))
     os.execve(python, command, variables)

@@ -128,6 +128,11 @@ class Measures:
     height_cm: float | None = None
     weight_kg: float | None = None
     body_surface_area_m2: float | None = None
+    vendor: str | None = None
+    field_strength_t: float | None = None
+    pixel_size_x_mm: float | None = None
+    pixel_size_y_mm: float | None = None
+    slice_distance_mm: float | None = None
     doubt_score: float | None = None
     doubt_parts: dict[str, float] = field(default_factory=dict)
     flags: tuple[Flag, ...] = ()

@@ -64,11 +64,17 @@ def measure(
     weight_kg = _body_size("weight", weight_kg, cine.weight_kg, WEIGHT_KG)
 
     failed_checks = view_flags(sections, trust_view=trust_view, frames_given=given_phases.complete)
+    x_mm, y_mm, slice_distance_mm = cine.spacing_mm if cine.spacing_known else (None, None, None)
     measures = Measures(
         frame_time_ms=cine.frame_time_ms,
         height_cm=height_cm,
         weight_kg=weight_kg,
         body_surface_area_m2=_body_surface_area_m2(height_cm, weight_kg),
+        vendor=cine.vendor,
+        field_strength_t=cine.field_strength_t,
+        pixel_size_x_mm=x_mm,
+        pixel_size_y_mm=y_mm,
+        slice_distance_mm=slice_distance_mm if sections.is_stack else None,
         flags=tuple(failed_checks),
         segmentation_flags=tuple(flag.code for flag in segmentation.flags),
         given=given,

@@ -13,6 +13,7 @@ Row = dict[str, Any]
 GROUPS = ("lv", "rv", "wall", "contour_strain")
 SEGMENT_FIGURES = ("ed_thickness_mm", "es_thickness_mm", "thickening_percent")
 FORMULA_STARTS = ("=", "+", "-", "@")
+FOR_SPREADSHEETS = "utf-8-sig"  # they need the byte-order mark to read UTF-8
 
 
 def study_row(study: str, document: Mapping[str, Any]) -> Row:
@@ -65,11 +66,14 @@ def refused_row(study: str, reason: str, status: str = "refused") -> Row:
 
 
 def write_table(rows: Iterable[Row], path: str | Path) -> None:
-    """Writes `measures.csv`, with the byte-order mark that spreadsheets need to read UTF-8."""
+    """Writes `measures.csv`."""
     rows = list(rows)
+    write_csv(rows, table_columns(rows), path, encoding=FOR_SPREADSHEETS)
+
+
+def table_columns(rows: Iterable[Row]) -> list[str]:
     empty_row = study_row("", Measures().to_dict())  # gives every table the same columns, in the same order
-    columns = dict.fromkeys(name for row in (empty_row, *rows) for name in row)
-    write_csv(rows, list(columns), path, encoding="utf-8-sig")
+    return list(dict.fromkeys(name for row in (empty_row, *rows) for name in row))
 
 
 def write_csv(rows: Iterable[Row], columns: list[str], path: str | Path, *, encoding: str) -> None:

@@ -5,6 +5,7 @@
 | One study | `folder` owns it, and `change` is what can be done to it. `state` is its `study.json` |
 | Its parts | `images`, `history`, `end_slices_file`, `edits`, `figures`, `outputs`, `written`, `failures` |
 | Which folder is whose | `catalogue`, with `recognition`, `listing` and `ids` |
+| The user's CSV files | `sheet` with `sheet_columns`, and `ids`, both read by `csv_file` |
 | Commands | `pipeline` runs a `job` for each study of `segment`, shared by `ranks`. `remeasure` is `measure` |
 | The cohort | `table` |
 | Older folders | `format_1` |

@@ -59,6 +59,10 @@ class Catalogue:
         with listing.locked():
             match = recognition.find_by_images(listing, files, given, self._run_inputs)
             reading = files.read(given.over(match.folder.state.read_options) if match else given)
+            for earlier in listing.find(str(study.path)):
+                if not match or earlier.name != match.folder.name:
+                    with suppress(OSError):
+                        earlier.stop_watching_input()
             folder = match.folder if match else self._placeholder(study)
             folder = folder or self._create(study, State(reading.images, read_options=reading.options))
             folder.set_images(reading, match.cine if match else None)

@@ -1,6 +1,6 @@
 """Finding and reading the labels that a person has saved in a study's folder.
 
-An edit has one of three places: `segmentation.nii.gz`, `seg-nrrd`, or a file or folder that the user has named.
+An edit's place is `segmentation.nii.gz`, `seg-nrrd`, `slicer/labels.seq.mrb`, or a file or folder that the user named.
 Nothing is stored here: `change.py` makes an edit a correction, and `history.py` stores it.
 """
 
@@ -10,13 +10,15 @@ from pathlib import Path
 from cineseg.studies import written
 from cineseg.studies.digests import file_digest
 from cineseg.studies.history import Labels
-from cineseg.studies.layout import EXPORTS, SEGMENTATION, SLICER_FRAMES
+from cineseg.studies.layout import EXPORTS, SEGMENTATION, SLICER_FRAMES, SLICER_SCENE, SLICER_SEQUENCE
 from cineseg.studies.state import State
 from data_prep.cine import Cine
 from data_prep.readers.image_files import is_image_file
 from data_prep.readers.labels import read_labels, seg_nrrd_name
+from data_prep.readers.slicer_sequence import is_slicer_bundle
 
-EDITABLE_OUTPUTS = (SEGMENTATION, SLICER_FRAMES)
+EDITABLE_EXPORTS = {SLICER_FRAMES: "seg-nrrd", SLICER_SEQUENCE: "slicer"}  # the format of each place
+EDITABLE_OUTPUTS = (SEGMENTATION, *EDITABLE_EXPORTS)
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ def removed_places(folder: Path, state: State) -> list[str]:
 
 def unnamed_files(folder: Path, state: State) -> list[str]:
     """The image files that a person has saved in the folder, and never named to `measure`."""
-    known = {SEGMENTATION, *EXPORTS.values(), *state.named_files}
-    names = [path.name for path in sorted(folder.glob("[!.]*")) if is_image_file(path)]
+    known = {*EDITABLE_OUTPUTS, *EXPORTS.values(), *state.named_files}
+    names = [path.name for path in sorted(folder.glob("[!.]*")) if is_image_file(path) or is_slicer_bundle(path)]
+    names += [f"{SLICER_SCENE}/{path.name}" for path in sorted((folder / SLICER_SCENE).glob("[!.]*.mrb"))]
     return [name for name in names if name not in known and ".edited-" not in name]
 
 
@@ -75,15 +78,13 @@ def mark_as_read(state: State, edit: Edit) -> None:
         return
     for name, digest in edit.digests.items():
         written.allow_replacing(state, name, digest)
-    if edit.place == SLICER_FRAMES:
-        state.exported["seg-nrrd"] = ""
+    _export_again(state, edit.place)
 
 
 def skip_unreadable(folder: Path, state: State, place: str) -> None:
     """An output that holds the edit is renamed when it is written again. A named file is left as it is."""
-    if place == SLICER_FRAMES:
-        state.exported["seg-nrrd"] = ""
-    elif place != SEGMENTATION:
+    _export_again(state, place)
+    if place not in EDITABLE_OUTPUTS:
         state.named_files[place] = file_digest(folder / place)
 
 
@@ -91,6 +92,12 @@ def forget(state: State, place: str) -> None:
     state.named_files.pop(place, None)
     for name in written.recorded_files_of(state, place):
         del state.written[name]
+    _export_again(state, place)
+
+
+def _export_again(state: State, place: str) -> None:
+    if place in EDITABLE_EXPORTS:
+        state.exported[EDITABLE_EXPORTS[place]] = ""
 
 
 def _frame_file(place: str, frame: int) -> str:

@@ -11,6 +11,7 @@ Three rules keep it safe:
    place. After a kill, the next change finishes the work.
 """
 
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -153,6 +154,8 @@ class StudyFolder:
 
     def set_id(self, new_id: str) -> None:
         """Renames the folder. The caller holds the results folder's lock, and has seen that the name is free."""
+        if sys.platform == "win32":  # it renames no folder with an open file, such as our lock or anyone else's
+            self.path = self.path.rename(self.path.with_name(new_id))
         with self._locked():
             self.path = self.path.rename(self.path.with_name(new_id))
             if self.state.format_version == FORMAT_VERSION:
@@ -175,6 +178,13 @@ class StudyFolder:
         """Gives the study its row back, once it is clear that the input which was refused is another study's."""
         if self.state.status == "refused" and self.state.row:
             self.set_status(*status_of(self.state.row["warnings"].split()))
+
+    def stop_watching_input(self) -> None:
+        """Its path holds other images now, so a change there no longer makes this study outdated."""
+        with self._locked():
+            if self.state.images.watched:
+                self.state.images = replace(self.state.images, watched={})
+                save_state(self.path, self.state)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

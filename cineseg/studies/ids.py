@@ -1,23 +1,18 @@
 """The CSV of `--ids`, which renames studies. A wrong column could name results after patients, so none is guessed."""
 
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from cineseg.studies.csv_file import Rows, advice_on_name, names_in_each_column, readings_of, studies_by_name
 from cineseg.studies.folder import StudyFolder
-from cineseg.studies.layout import MAX_NAME_BYTES, STATE, UNFIT_FOR_A_FOLDER, comparable
+from cineseg.studies.layout import STATE, can_name_a_folder, comparable
 from data_prep.cine import CineError
 from data_prep.readers import Study
-from data_prep.readers.folders import is_file
 
-DELIMITERS = ",;\t"
 ID_HEADING = re.compile(r"(new[ _-]?)?id", re.IGNORECASE)
 STUDY_HEADING = re.compile(r"study", re.IGNORECASE)
 NAME_HEADING = re.compile(r"(patient'?s?|full|first|last|family|given|sur)[ _-]?name|name|patient", re.IGNORECASE)
-Rows = list[list[str]]
 
 
 def read_ids(path: Path, studies: list[Study]) -> dict[str, str]:
@@ -25,17 +20,21 @@ def read_ids(path: Path, studies: list[Study]) -> dict[str, str]:
 
     Rows that name no study, such as titles and headings, are skipped.
     """
-    by_file_name = {_normalised(study.path.name): study for study in studies if is_file(study.path)}
-    by_name = by_file_name | {_normalised(study.name): study for study in studies}
-    rows = max(_readings(path), key=lambda rows: max(_names_in_each_column(rows, by_name), default=0))
+    by_name = studies_by_name(studies)
+    rows = max(readings_of(path), key=lambda rows: max(names_in_each_column(rows, by_name), default=0))
+    entries = [(line, by_name[name], new_id) for line, name, new_id in _entries(path, rows, by_name)]
+    return checked_ids(path, entries, studies)
 
+
+def checked_ids(path: Path, entries: list[tuple[int, Study, str]], studies: list[Study]) -> dict[str, str]:
+    """Each study's id by its key, from the line number, study and id of each row."""
     ids: dict[str, str] = {}
     owners: dict[str, str] = {}
-    for line, name, new_id in _entries(path, rows, by_name):
-        study, where = by_name[name], f"{path}, row {line}"
+    for line, study, new_id in entries:
+        where = f"{path}, row {line}"
         if not new_id:
             raise CineError(f"{where}: {study.name} has no id. Put it in a column headed 'id'.")
-        if UNFIT_FOR_A_FOLDER.search(new_id) or len(new_id.encode()) > MAX_NAME_BYTES:
+        if not can_name_a_folder(new_id):
             raise CineError(f"{where}: the id {new_id!r} cannot name a folder. Use letters, digits, - and _.")
         if ids.setdefault(study.key, new_id) != new_id:
             raise CineError(f"{where}: {study.name} already has the id {ids[study.key]!r}. Remove one of its rows.")
@@ -44,12 +43,12 @@ def read_ids(path: Path, studies: list[Study]) -> dict[str, str]:
     if missing := [study.name for study in studies if study.key not in ids]:
         raise CineError(
             f"{path}: has no row for {len(missing)} of the {len(studies)} studies, such as {missing[0]!r}. "
-            "Give each a row: its name as `cineseg inspect` shows it, then its id."
+            f"Give each a row with its name, as `cineseg inspect` shows it, and its id.{advice_on_name(missing[0])}"
         )
     return ids
 
 
-def check_ids_are_free(ids: dict[str, str], studies: list[Study], out: Path) -> None:
+def check_ids_are_free(ids: Mapping[str, str], studies: list[Study], out: Path) -> None:
     """Refuses ids that were swapped between studies, before any folder is renamed."""
     paths = {str(study.path) for study in studies}
     for study in studies:
@@ -59,23 +58,9 @@ def check_ids_are_free(ids: dict[str, str], studies: list[Study], out: Path) -> 
                 raise CineError(f"{out / ids[study.key]}: belongs to another study. Give {study.name} another id.")
 
 
-def _readings(path: Path) -> list[Rows]:
-    """The file's cells with each delimiter. All rows of a reading have the same length."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        tables = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in DELIMITERS]
-    except (UnicodeError, csv.Error):
-        raise CineError(f"{path}: is not UTF-8 text. In the spreadsheet, save it as 'CSV UTF-8'.") from None
-    readings = []
-    for table in tables:
-        width = max(map(len, table), default=0)
-        readings.append([[_normalised(cell) for cell in row] + [""] * (width - len(row)) for row in table])
-    return readings
-
-
 def _entries(path: Path, rows: Rows, names: Collection[str]) -> list[tuple[int, str, str]]:
     """The line number, study name and id of each row that names a study."""
-    counts = _names_in_each_column(rows, names)
+    counts = names_in_each_column(rows, names)
     if not any(counts):
         return []
     name_columns = [column for column, count in enumerate(counts) if count == max(counts)]
@@ -116,14 +101,5 @@ def _check_is_only_choice(path: Path, heading_rows: Rows, name_column: int, id_c
         raise CineError(f"{path}: the column {headings[id_column]!r} may not hold ids. Head the one that does 'id'.")
 
 
-def _names_in_each_column(rows: Rows, names: Collection[str]) -> list[int]:
-    return [sum(cell in names for cell in set(column)) for column in zip(*rows, strict=True)]
-
-
 def _headed(heading_rows: Rows, heading: re.Pattern[str]) -> list[int]:
     return sorted({column for row in heading_rows for column, cell in enumerate(row) if heading.fullmatch(cell)})
-
-
-def _normalised(text: str) -> str:
-    """macOS stores an accent apart from its letter, and spreadsheets store the two as one character."""
-    return unicodedata.normalize("NFC", text.strip())

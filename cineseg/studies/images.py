@@ -1,6 +1,8 @@
 """Reading a study's images, and describing them so that they can be recognised again."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from cineseg.studies import format_1
 from cineseg.studies.digests import digest, file_stamp, geometry_digest, pixels_digest
@@ -32,6 +34,7 @@ class Input:
             files.add(study.path.with_name("Info.cfg"))
         # Taken before any reading, so that a change during the reading shows next time.
         self._files_stamp = digest(sorted((str(file), file_stamp(file)) for file in files if exists(file)))
+        self._watched = watched_stamps(files) if is_file(study.path) else {}  # a DICOM folder has too many files
 
     def stamp(self, options: ReadOptions) -> str:
         return digest(self._files_stamp, self._series(options), options.spacing_mm)
@@ -47,6 +50,7 @@ class Input:
             frames=cine.pixels.shape[3],
             pixels=pixels_digest(as_stored),
             geometry=geometry_digest(cine),
+            watched=self._watched,
             stamp=self.stamp(options),
         )
         needed = ReadOptions(series or None, None if as_stored.spacing_known else options.spacing_mm)
@@ -66,6 +70,17 @@ class Input:
 
     def _series(self, options: ReadOptions) -> tuple[int, ...]:
         return (options.series or ()) if self.study.is_dicom else ()
+
+
+def watched_stamps(files: Iterable[Path]) -> dict[str, str]:
+    """Without the time of the last change of permissions or links, since a backup changes that."""
+    stats = {str(file): file.stat() if exists(file) else None for file in sorted(files)}
+    return {name: f"{stat.st_size}-{stat.st_mtime_ns}" if stat else "" for name, stat in stats.items()}
+
+
+def input_has_changed(images: Images) -> bool:
+    """As far as sizes and times show. An input that was moved, or whose drive is away, has not."""
+    return exists(images.source) and watched_stamps(map(Path, images.watched)) != images.watched
 
 
 def identities(cine: Cine, *, with_format_1: bool) -> list[str]:

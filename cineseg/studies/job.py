@@ -28,13 +28,25 @@ class Segments(Protocol):
 
 @dataclass(frozen=True)
 class Options:
-    """`measuring` holds the `MeasureOptions` that the user has given, and `ids` each study's new name by its key."""
+    """What the user asks of a run.
+
+    Attributes:
+        measuring: The `MeasureOptions` that were given.
+        ids: Each study's new name, by its key.
+        by_study: Fields of `reading` and `measuring` for single studies, by their keys. They come before those.
+    """
 
     out: Path
     formats: Collection[str] = ()
     reading: ReadOptions = field(default_factory=ReadOptions)
     measuring: Mapping[str, Any] = field(default_factory=dict)
     ids: Mapping[str, str] = field(default_factory=dict)
+    by_study: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def for_study(self, study: Study) -> "Options":
+        own = dict(self.by_study.get(study.key, {}))
+        reading = {name: own.pop(name) for name in vars(self.reading) if name in own}
+        return replace(self, reading=replace(self.reading, **reading), measuring={**self.measuring, **own})
 
 
 @dataclass(frozen=True)
@@ -53,7 +65,7 @@ class Job:
     """No step raises. After a failure the later steps do nothing, and `finish` reports it."""
 
     def __init__(self, study: Study, options: Options, catalogue: Catalogue) -> None:
-        self.study, self.options, self._catalogue = study, options, catalogue
+        self.study, self.options, self._catalogue = study, options.for_study(study), catalogue
         self.failure: Failure | None = None
         self._folder: StudyFolder | None = None
         self._cine: Cine | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cineseg.studies.folder import StudyFolder
-from cineseg.studies.layout import EXPORTS, HISTORY, INDEX, LOCK, SEGMENTATION, STATE, TABLE, comparable
+from cineseg.studies.layout import COHORT_FILES, EXPORTS, HISTORY, LOCK, SEGMENTATION, STATE, comparable
 from cineseg.studies.state import Images, State
 from data_prep.cine import CineError
 
@@ -69,7 +69,7 @@ class Listing:
         """Whether a new study may have this name. A folder of the user's will do, unless it holds results."""
         holder = self._spellings.get(comparable(name))
         if holder is None:
-            return comparable(name) not in (TABLE, INDEX)
+            return comparable(name) not in COHORT_FILES
         path = self.out / holder
         if holder != name or holder in self.states or not path.is_dir():
             return False

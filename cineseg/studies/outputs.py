@@ -1,12 +1,14 @@
 """Writing all that is derived from a study's state, so that the files agree with each other even after a kill."""
 
 import shutil
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from cineseg import __version__
 from cineseg.measures import Measures, study_row, write_measures
-from cineseg.output_formats import FORMATS
+from cineseg.output_formats import FORMATS, Caption
 from cineseg.report import write_report
 from cineseg.studies import figures, written
 from cineseg.studies.digests import file_digest, file_stamp
@@ -15,7 +17,7 @@ from cineseg.studies.state import State, Written
 from cineseg.studies.state_file import save_state
 from data_prep.cine import Segmentation
 from data_prep.writers import write_segmentation
-from data_prep.writers.atomic import partial_folder, whole_or_nothing
+from data_prep.writers.atomic import move_into_place, partial_folder, whole_or_nothing
 
 ALWAYS_WRITTEN = (SEGMENTATION, MEASURES, REPORT)
 
@@ -24,13 +26,14 @@ def write_outputs(
     folder: Path, state: State, segmentation: Segmentation, measures: Measures, new_formats: Collection[str]
 ) -> None:
     """Prepares every file, then moves them into place. The saved state says "unfinished" while they are moved."""
-    formats = formats_to_write(folder, state, new_formats)
+    caption = Caption(state.is_corrected, _phase_names(study_row(folder.name, measures.to_dict())))
+    formats = _formats_to_write(folder, state, new_formats, caption.phase_names)
     with partial_folder(folder) as stage:
         _write_labels(folder, state, segmentation, stage / SEGMENTATION)
         write_measures(measures, stage / MEASURES)
         write_report(segmentation, measures, stage / REPORT, study=folder.name)
         for name in formats:
-            FORMATS[name].write(segmentation, stage / EXPORTS[name], state.is_corrected)
+            FORMATS[name].write(segmentation, stage / EXPORTS[name], caption)
         outputs = [*ALWAYS_WRITTEN, *(EXPORTS[name] for name in formats)]
         digests = {name: file_digest(stage / name) for output in outputs for name in written.files_of(stage, output)}
 
@@ -46,7 +49,7 @@ def write_outputs(
     for output in outputs:
         remove_files(folder, state, [name for name in written.recorded_files_of(state, output) if name not in digests])
 
-    state.exported |= {name: _made_from(name, state) for name in formats}
+    state.exported |= {name: _made_from(name, state, caption.phase_names) for name in formats}
     figures.remember_phases(state, measures)
     state.mark_measured(study_row(folder.name, measures.to_dict()))
     state.cineseg_version = __version__
@@ -55,9 +58,15 @@ def write_outputs(
 
 def formats_to_write(folder: Path, state: State, new_formats: Collection[str]) -> list[str]:
     """Of the formats that the folder has or is to get, those that are missing or out of date."""
+    return _formats_to_write(folder, state, new_formats, _phase_names(state.row or {}))
+
+
+def _formats_to_write(
+    folder: Path, state: State, new_formats: Collection[str], phase_names: Mapping[int, str]
+) -> list[str]:
     formats = {*new_formats, *(name for name in state.exported if (folder / EXPORTS[name]).exists())}
     possible = [name for name in formats if state.images.is_dicom or not FORMATS[name].needs_dicom]
-    return sorted(name for name in possible if not _is_exported(folder, state, name))
+    return sorted(name for name in possible if not _is_exported(folder, state, name, phase_names))
 
 
 def remove_files(folder: Path, state: State, names: Collection[str]) -> None:
@@ -68,15 +77,28 @@ def remove_files(folder: Path, state: State, names: Collection[str]) -> None:
         state.written.pop(name, None)
 
 
-def _is_exported(folder: Path, state: State, name: str) -> bool:
+def _is_exported(folder: Path, state: State, name: str, phase_names: Mapping[int, str]) -> bool:
     files = written.recorded_files_of(state, EXPORTS[name])
     is_whole = bool(files) and all((folder / file).exists() for file in files)
-    return is_whole and state.exported.get(name) == _made_from(name, state)
+    return is_whole and state.exported.get(name) == _made_from(name, state, phase_names)
 
 
-def _made_from(name: str, state: State) -> str:
+def _made_from(name: str, state: State, phase_names: Mapping[int, str]) -> str:
     labels = state.current if FORMATS[name].holds_labels else ""
-    return f"{state.images.stamp} {labels}".strip()
+    phases = sorted(phase_names.items()) if FORMATS[name].names_phases else ""
+    return f"{state.images.stamp} {labels} {phases}".strip()
+
+
+def _phase_names(row: Mapping[str, Any]) -> dict[int, str]:
+    """The frames of ED and ES. They name their ventricle only where the two differ."""
+    names: dict[int, list[str]] = defaultdict(list)
+    for phase in ("ed", "es"):
+        lv_frame, rv_frame = row.get(f"{phase}_frame"), row.get(f"rv_{phase}_frame")
+        by_prefix = {"": lv_frame} if rv_frame in (None, lv_frame) else {"LV ": lv_frame, "RV ": rv_frame}
+        for prefix, frame in by_prefix.items():
+            if frame is not None:
+                names[frame].append(prefix + phase.upper())
+    return {frame: " and ".join(parts) for frame, parts in names.items()}
 
 
 def _write_labels(folder: Path, state: State, segmentation: Segmentation, path: Path) -> None:
@@ -93,5 +115,5 @@ def _move_into_place(folder: Path, state: State, name: str, staged: Path, digest
     if written.is_edited(folder, state, name):
         written.set_aside(path)
     path.parent.mkdir(exist_ok=True)
-    staged.replace(path)
+    move_into_place(staged, path)
     state.written[name] = Written([digest], file_stamp(path))

@@ -14,12 +14,13 @@ from cineseg.studies.failures import Failure, forget_failure, record_failure
 from cineseg.studies.folder import StudyFolder
 from cineseg.studies.images import Input
 from cineseg.studies.job import Outcome
-from cineseg.studies.layout import SEGMENTATION, SLICER_FRAMES
+from cineseg.studies.layout import SEGMENTATION, SLICER_FRAMES, SLICER_SCENE, SLICER_SEQUENCE
 from cineseg.studies.state import MEASURED, MeasureOptions, ReadOptions, status_of
 from cineseg.studies.table import study_folders
 from data_prep.cine import CineError, Segmentation
 from data_prep.readers import Study, find_studies
 from data_prep.readers.labels import read_labels
+from data_prep.readers.slicer_sequence import is_slicer_bundle
 
 
 def measurable_studies(out: Path) -> list[Path]:
@@ -48,7 +49,8 @@ def remeasure(
     folder = StudyFolder(path)
     with _recording_failure(folder):
         reading = folder.read_images(image)
-        if image or reading.images.geometry != folder.state.images.geometry:
+        before, now = folder.state.images, reading.images
+        if image or (now.geometry, now.watched) != (before.geometry, before.watched):
             folder.set_images(reading, reading.cine)
         with folder.change(reading.cine, _place_of(labels, path)) as change:
             change.set_options(replace(MeasureOptions() if reset else change.state.measure_options, **options))
@@ -99,6 +101,8 @@ def _recording_failure(folder: StudyFolder) -> Iterator[None]:
 def _place_of(labels: Path | None, folder: Path) -> str | None:
     if labels is None:
         return None
+    if folder / SLICER_SCENE in (labels, labels.parent) and not is_slicer_bundle(labels):
+        return SLICER_SEQUENCE
     return SLICER_FRAMES if labels.parent == folder / SLICER_FRAMES else labels.relative_to(folder).as_posix()
 
 

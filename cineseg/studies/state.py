@@ -22,6 +22,7 @@ class Images:
         source: The image file, or the folder of the DICOM files. `key` picks the study there.
         pixels: The digest that is the study's identity. Empty if the images have never been read.
         geometry: The digest of their position and spacing.
+        watched: By path, the size and time of the few input files that the table checks; empty for one that is absent.
         stamp: Of the input files' sizes and times. While it holds, they need not be read again.
         format_1_digest: Stands in for `pixels` until the images of a format-1 folder are read again.
     """
@@ -32,6 +33,7 @@ class Images:
     frames: int = 0
     pixels: str = ""
     geometry: str = ""
+    watched: dict[str, str] = field(default_factory=dict, hash=False)
     stamp: str = ""
     format_1_digest: str = ""
 

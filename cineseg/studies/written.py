@@ -15,7 +15,7 @@ def files_of(folder: Path, output: str) -> list[str]:
 
 
 def recorded_files_of(state: State, output: str) -> list[str]:
-    return [name for name in state.written if name.partition("/")[0] == output]
+    return [name for name in state.written if output in (name, name.partition("/")[0])]
 
 
 def is_edited(folder: Path, state: State, name: str) -> bool:

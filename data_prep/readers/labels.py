@@ -1,6 +1,6 @@
 """The one reader of labels on an image's grid, for training, scoring, corrections and exports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from data_prep.cine import Cine, CineError
 from data_prep.readers.image_files import is_image_file, read_volume
 from data_prep.readers.label_placement import on_image_grid
 from data_prep.readers.label_values import check_ventricles, structures_in
+from data_prep.readers.slicer_sequence import is_slicer_bundle, read_segmentation_sequence
+from data_prep.readers.volume import Volume
 
 
 def seg_nrrd_name(frame: int) -> str:
@@ -33,7 +35,7 @@ def read_labels(
     A file may be flipped, permuted or cropped if its header says so. Nothing is resampled.
 
     Args:
-        path: A NIfTI or NRRD file, or a folder with a `.seg.nrrd` for each frame.
+        path: A NIfTI or NRRD file, a folder with a `.seg.nrrd` for each frame, or Slicer's `.mrb`.
         single_frame: The file holds just one of the image's frames, and the result is `(x, y, slice, 1)`.
         ids: The file's values for RV, myocardium and LV, with 0 for one that is absent. None means 1, 2, 3.
         label_info: MONAI Label's list of each segment's `name` and value, `idx`. It comes before `ids`, and the
@@ -47,23 +49,29 @@ def read_labels(
         CineError: If the labels are damaged, lie on another grid, or hold anything but the three structures.
     """
     path, frames = Path(path), image.pixels.shape[3]
+    volumes: Iterable[Volume]
     if path.is_dir():
-        files, frames_per_file = [path / seg_nrrd_name(frame) for frame in range(frames)], 1
+        volumes, frames_per_file = (_read_file(path / seg_nrrd_name(frame)) for frame in range(frames)), 1
+    elif is_slicer_bundle(path):
+        volumes, frames_per_file = read_segmentation_sequence(path, 1 if single_frame else frames), 1
     else:
-        files, frames_per_file = [path], 1 if single_frame else frames
+        volumes, frames_per_file = [_read_file(path)], 1 if single_frame else frames
 
     parts = []
-    for index, file in enumerate(files):
-        if not is_image_file(file):
-            raise CineError(f"{file}: is no NIfTI or NRRD file. Save the labels as .nii.gz or .seg.nrrd.")
-        volume = read_volume(file)
+    for index, volume in enumerate(volumes):
         structures, values_were_given = structures_in(volume, ids, label_info)
         labels = on_image_grid(structures, volume, image, frames_per_file)
         if check_anatomy:
             before = None if before_edit is None else before_edit[..., index : index + frames_per_file]
-            check_ventricles(file, labels, _frames_to_check(labels, before), ids, values_were_given)
+            check_ventricles(volume.path, labels, _frames_to_check(labels, before), ids, values_were_given)
         parts.append(labels)
     return np.asfortranarray(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=3))
+
+
+def _read_file(file: Path) -> Volume:
+    if not is_image_file(file):
+        raise CineError(f"{file}: is no NIfTI or NRRD file. Save the labels as .nii.gz or .seg.nrrd.")
+    return read_volume(file)
 
 
 def _frames_to_check(labels: NDArray[np.uint8], before: NDArray[np.uint8] | None) -> list[int]:

@@ -247,7 +247,8 @@ def _temporary_folder(parent: str | None) -> tempfile.TemporaryDirectory:
         Path(parent).mkdir(parents=True, exist_ok=True)
         for left_by_a_kill in Path(parent).glob(f"{prefix}*"):
             shutil.rmtree(left_by_a_kill)
-    return tempfile.TemporaryDirectory(prefix=prefix, dir=parent)
+    # Windows removes no file that is still mapped into memory.
+    return tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
 
 
 def _labelled_phantom(number: int) -> tuple[Cine, list[Annotation]]:

@@ -11,8 +11,9 @@ from data_prep.cine import Cine, Segmentation
 from data_prep.writers.atomic import whole_or_nothing
 from data_prep.writers.nifti import write_nifti
 from data_prep.writers.slicer import write_seg_nrrd
+from data_prep.writers.slicer_scene import write_slicer_scene
 
-__all__ = ["whole_or_nothing", "write_cine", "write_seg_nrrd", "write_segmentation"]
+__all__ = ["whole_or_nothing", "write_cine", "write_seg_nrrd", "write_segmentation", "write_slicer_scene"]
 
 
 def write_segmentation(segmentation: Segmentation, path: str | Path) -> None:

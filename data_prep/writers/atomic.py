@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ def whole_or_nothing(path: str | Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())  # a full disk may show only now
-        partial.replace(path)
+        move_into_place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -29,9 +28,23 @@ def whole_or_nothing(path: str | Path) -> Iterator[Path]:
 @contextmanager
 def partial_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder in which to prepare several files, before any of them is moved into `parent`."""
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=parent) as name:
-        yield Path(name)
+    # Not by `tempfile`: on Windows its files are for their owner only, and stay so when they are moved.
+    folder = parent / f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)  # what is left goes with the next run
+
+
+def move_into_place(new: Path, path: Path) -> None:
+    """Windows replaces no file that a program, such as Excel, has open."""
+    try:
+        new.replace(path)
+    except PermissionError as error:
+        raise PermissionError(
+            f"{path}: cannot be replaced ({error.strerror}). Close it in any other program, and run the command again."
+        ) from error
 
 
 def remove_partial_files(folder: Path) -> None:

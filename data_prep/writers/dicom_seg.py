@@ -5,6 +5,7 @@ a slice, or all its phases in one file. So highdicom gets a tidy stand-in for ea
 pointed at the real ones.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,10 +44,17 @@ class SourceImage(NamedTuple):
 
 
 def write_dicom_seg(
-    segmentation: Segmentation, folder: str | Path, *, version: str = "unknown", corrected: bool = False
+    segmentation: Segmentation,
+    folder: str | Path,
+    *,
+    version: str = "unknown",
+    corrected: bool = False,
+    phase_names: Mapping[int, str] | None = None,
 ) -> None:
-    """Writes `phase_000.dcm` and so on, as one series of the cine's study. They hold the patient's name and id.
+    """Writes `phase_000.dcm` and so on, in the cine's study. They hold the patient's name and id.
 
+    Each is a series of its own, since OHIF shows one SEG of a series, and Slicer names a SEG after its series. Its
+    description gives the phase, with that phase's name in `phase_names`, such as "ED".
     Labels that a person has `corrected` are marked SEMIAUTOMATIC, and others AUTOMATIC.
     """
     cine = segmentation.cine
@@ -57,27 +65,29 @@ def write_dicom_seg(
     first_path, _ = cine.sources[0]
     with decoding(first_path):
         first = dcmread(first_path, stop_before_pixels=True, force=True)
-    shared, segments, series_uid = _patient_and_study(first), _segment_descriptions(version, corrected), hd.UID()
+    shared, segments = _patient_and_study(first), _segment_descriptions(version, corrected)
 
     phases = cine.pixels.shape[3]
     for phase in range(phases):
         images = sources[phase::phases]
+        title = f"phase {phase:03} {(phase_names or {}).get(phase, '')}".strip()
         stand_ins = [_stand_in(image.header, sources[0].header, shared) for image in images]
         seg = hd.seg.Segmentation(
             source_images=stand_ins,
             pixel_array=np.ascontiguousarray(segmentation.labels[..., phase].T, np.uint8),
             segmentation_type="BINARY",
             segment_descriptions=segments,
-            series_instance_uid=series_uid,
-            series_number=SERIES_NUMBER_OFFSET + cine.series[0],
+            series_instance_uid=hd.UID(),
+            series_number=SERIES_NUMBER_OFFSET + phase,
             sop_instance_uid=hd.UID(),
-            instance_number=phase + 1,
+            instance_number=1,
             manufacturer="cineseg",
             manufacturer_model_name="cineseg",
             software_versions=version,
             device_serial_number="none",
             content_label=f"PHASE_{phase:03}",
-            series_description="cineseg, for research only",
+            content_description=title,
+            series_description=f"cineseg {title}, for research only",
         )
         _refer_to(seg, {stand_in.SOPInstanceUID: image for stand_in, image in zip(stand_ins, images, strict=True)})
         for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from data_prep.cine import Segmentation
+from data_prep.cine import Cine, Segmentation
 from data_prep.geometry import LPS_TO_RAS
 from data_prep.readers.labels import seg_nrrd_name
 from data_prep.segment_styles import SEGMENT_STYLES
@@ -18,32 +18,40 @@ def write_seg_nrrd(segmentation: Segmentation, folder: str | Path) -> None:
     """Writes `frame_000.seg.nrrd` and so on, since Slicer takes a fourth axis for layers and not for time."""
     import nrrd  # on first use, since most runs write no NRRD file
 
-    cine, labels = segmentation.cine, segmentation.labels
-    cine.check_shape(labels, folder)
-    affine = stored_affine(cine)
-    if cine.grid:
-        third_axis_is_time = cine.grid.axes[3] != 3
-        if third_axis_is_time:
-            affine = cine.affine
-        else:
-            labels = labels.transpose(cine.grid.axes)
+    segmentation.cine.check_shape(segmentation.labels, folder)
+    labels, affine = on_slicers_grid(segmentation.labels, segmentation.cine)
     header = _header(affine, labels.shape[:3])
     for frame in range(labels.shape[3]):
         with whole_or_nothing(Path(folder, seg_nrrd_name(frame))) as partial:
             nrrd.write(str(partial), labels[..., frame].astype(np.uint8), dict(header), compression_level=1)
 
 
-def _header(affine: NDArray, shape: tuple[int, ...]) -> dict[str, Any]:
+def on_slicers_grid(voxels: NDArray, cine: Cine) -> tuple[NDArray, NDArray]:
+    """Voxels `(x, y, slice, frame)` with their first three axes as Slicer shows the input, and their affine."""
+    if cine.grid is None:
+        return voxels, stored_affine(cine)
+    if cine.grid.axes[3] != 3:  # the file has time on an axis of space
+        return voxels, cine.affine
+    return voxels.transpose(cine.grid.axes), stored_affine(cine)
+
+
+def space_fields(affine: NDArray) -> dict[str, Any]:
+    """The header of any NRRD volume."""
     in_lps = LPS_TO_RAS @ affine
-    extent = [index for length in shape for index in (0, length - 1)]
-    # Slicer crops a segmentation to its labels on saving, unless it knows the image's grid: its RAS matrix and extent.
-    geometry = "".join(f"{number!r};" for number in (*affine.ravel().tolist(), *extent))
-    header: dict[str, Any] = {
+    return {
         "space": "left-posterior-superior",
         "space directions": in_lps[:3, :3].T,
         "space origin": in_lps[:3, 3],
         "kinds": ["domain"] * 3,
         "encoding": "gzip",
+    }
+
+
+def _header(affine: NDArray, shape: tuple[int, ...]) -> dict[str, Any]:
+    extent = [index for length in shape for index in (0, length - 1)]
+    # Slicer crops a segmentation to its labels on saving, unless it knows the image's grid: its RAS matrix and extent.
+    geometry = "".join(f"{number!r};" for number in (*affine.ravel().tolist(), *extent))
+    header = space_fields(affine) | {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ConversionParameters": f"Reference image geometry|{geometry}|The grid of the images.&",

@@ -12,6 +12,7 @@ from data_prep.geometry import LPS_TO_RAS, is_oblique
 from data_prep.grouping import grouped
 from data_prep.readers.dicom.checks import has_uneven_gaps, stack_flags
 from data_prep.readers.dicom.pixels import read_pixels
+from data_prep.readers.dicom.scanner import field_strength_t_in, vendor_in
 from data_prep.readers.dicom.scans import Image
 from data_prep.readers.dicom.stacks import Stack
 from data_prep.readers.header_values import plausible_frame_time_ms, plausible_height_cm, plausible_weight_kg
@@ -39,6 +40,8 @@ def assemble(path: Path, stack: Stack, flags: list[Flag]) -> Cine:
         orientation_known=is_oblique(affine),
         slice_positions_mm=tuple(positions_mm.tolist()) if has_uneven_gaps(stack) else None,
         rr_interval_ms=median(rr_intervals_ms) if rr_intervals_ms else None,
+        vendor=vendor_in(header),
+        field_strength_t=field_strength_t_in(header),
         height_cm=plausible_height_cm(100 * height_m),
         weight_kg=plausible_weight_kg(header.number("PatientWeight")),
         series=stack.series,

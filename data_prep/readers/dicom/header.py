@@ -30,6 +30,7 @@ FUNCTIONAL_GROUP_MACROS = (  # the sequences in which Enhanced MR keeps these fi
 )
 FIELDS = (
     *IDENTITY_FIELDS, *PIXEL_FIELDS.values(), "SpecificCharacterSet", "SOPClassUID", "SOPInstanceUID", "Modality",
+    "Manufacturer", "MagneticFieldStrength",
     "SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "InstanceNumber", "NumberOfFrames", "ImageType",
     "FrameType", "ComplexImageComponent", "PhotometricInterpretation", "RescaleSlope", "RescaleIntercept",
     "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "TriggerTime",

@@ -97,6 +97,22 @@ def test_dicom_seg_follows_a_correction_and_says_so(segment, measure, stand_in, 
     assert algorithm_and_voxels() == ("AUTOMATIC", np.count_nonzero(PHANTOM.labels[..., 0]))
 
 
+def test_dicom_seg_marks_the_frames_that_were_measured(segment, measure, stand_in, out, tmp_path):
+    pytest.importorskip("highdicom")
+
+    def marked():
+        names = [pydicom.dcmread(path).ContentDescription for path in sorted((out / "exam/dicom-seg").iterdir())]
+        return [name for name in names if not name[-1].isdigit()]
+
+    stand_in.labels = PHANTOM.labels
+    save(images(PHANTOM.cine), tmp_path / "exam")
+    segment(tmp_path / "exam", "--format", "dicom-seg")
+    assert marked() == ["phase 000 ED", "phase 002 ES"]
+    assert StudyFolder(out / "exam").is_up_to_date(["dicom-seg"])
+    measure(out / "exam", "--ed", 5)
+    assert marked() == ["phase 002 ES", "phase 005 ED"]
+
+
 def test_there_is_a_way_back_to_every_version(study, measure):
     versions = [PHANTOM.labels]
     for index, place in enumerate(PLACES):

@@ -33,7 +33,9 @@ def test_as_spreadsheets_save_it(text, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("007;P1\nMüller, A;P2".encode("cp1252"), "CSV UTF-8"),
+        ("007;P1\nMüller, A;P2".encode("mac_roman"), "CSV UTF-8"),
+        (b"007;nul", "cannot name a folder"),
+        (b"007;P1.", "cannot name a folder"),
         ("7;P1\nMüller, A;P2".encode(), "no row for 1 of the 2 studies, such as '007'"),
         (b"", "no row for 2"),
         (b"007;", "row 1: 007 has no id"),

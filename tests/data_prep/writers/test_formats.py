@@ -194,6 +194,15 @@ def test_dicom_seg_says_whether_it_was_corrected(corrected, algorithm, tmp_path)
     assert dciodvfy_errors(paths[0]) == []
 
 
+def test_each_phase_is_a_series_with_its_name(tmp_path):
+    paths = written_seg(images(PHANTOM.cine), tmp_path, phase_names={0: "ED", 2: "LV ES"})
+    segs = [pydicom.dcmread(path) for path in paths]
+    assert len({seg.SeriesInstanceUID for seg in segs}) == len({seg.SeriesNumber for seg in segs}) == 3
+    names = [seg.SeriesDescription.partition(",")[0] for seg in segs]
+    assert names == ["cineseg phase 000 ED", "cineseg phase 001", "cineseg phase 002 LV ES"]
+    assert dciodvfy_errors(paths[2]) == []
+
+
 @pytest.mark.filterwarnings("ignore:.*empty")
 def test_dicom_seg_of_nothing_is_valid(tmp_path):
     assert dciodvfy_errors(written_seg(images(PHANTOM.cine), tmp_path, 0 * PHANTOM.labels)[0]) == []
