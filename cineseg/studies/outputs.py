@@ -2,9 +2,8 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from cineseg import __version__
 from cineseg.measures import Measures, study_row, write_measures
@@ -20,14 +19,15 @@ from data_prep.writers import write_segmentation
 from data_prep.writers.atomic import move_into_place, partial_folder, whole_or_nothing
 
 ALWAYS_WRITTEN = (SEGMENTATION, MEASURES, REPORT)
+PHASES_MARK = " with phases "  # within `State.exported`
 
 
 def write_outputs(
     folder: Path, state: State, segmentation: Segmentation, measures: Measures, new_formats: Collection[str]
 ) -> None:
     """Prepares every file, then moves them into place. The saved state says "unfinished" while they are moved."""
-    caption = Caption(state.is_corrected, _phase_names(study_row(folder.name, measures.to_dict())))
-    formats = _formats_to_write(folder, state, new_formats, caption.phase_names)
+    caption = Caption(state.is_corrected, _phase_names(measures))
+    formats = formats_to_write(folder, state, new_formats, caption)
     with partial_folder(folder) as stage:
         _write_labels(folder, state, segmentation, stage / SEGMENTATION)
         write_measures(measures, stage / MEASURES)
@@ -49,24 +49,23 @@ def write_outputs(
     for output in outputs:
         remove_files(folder, state, [name for name in written.recorded_files_of(state, output) if name not in digests])
 
-    state.exported |= {name: _made_from(name, state, caption.phase_names) for name in formats}
+    state.exported |= {name: _made_from(name, state) + _phases_in(name, caption) for name in formats}
     figures.remember_phases(state, measures)
     state.mark_measured(study_row(folder.name, measures.to_dict()))
     state.cineseg_version = __version__
     save_state(folder, state)
 
 
-def formats_to_write(folder: Path, state: State, new_formats: Collection[str]) -> list[str]:
-    """Of the formats that the folder has or is to get, those that are missing or out of date."""
-    return _formats_to_write(folder, state, new_formats, _phase_names(state.row or {}))
-
-
-def _formats_to_write(
-    folder: Path, state: State, new_formats: Collection[str], phase_names: Mapping[int, str]
+def formats_to_write(
+    folder: Path, state: State, new_formats: Collection[str], caption: Caption | None = None
 ) -> list[str]:
+    """Of the formats that the folder has or is to get, those that are missing or out of date.
+
+    Without the `caption` of new measures, ED and ES are where they were.
+    """
     formats = {*new_formats, *(name for name in state.exported if (folder / EXPORTS[name]).exists())}
     possible = [name for name in formats if state.images.is_dicom or not FORMATS[name].needs_dicom]
-    return sorted(name for name in possible if not _is_exported(folder, state, name, phase_names))
+    return sorted(name for name in possible if not _is_exported(folder, state, name, caption))
 
 
 def remove_files(folder: Path, state: State, names: Collection[str]) -> None:
@@ -77,27 +76,33 @@ def remove_files(folder: Path, state: State, names: Collection[str]) -> None:
         state.written.pop(name, None)
 
 
-def _is_exported(folder: Path, state: State, name: str, phase_names: Mapping[int, str]) -> bool:
+def _is_exported(folder: Path, state: State, name: str, caption: Caption | None) -> bool:
     files = written.recorded_files_of(state, EXPORTS[name])
     is_whole = bool(files) and all((folder / file).exists() for file in files)
-    return is_whole and state.exported.get(name) == _made_from(name, state, phase_names)
+    made_from, mark, phases = state.exported.get(name, "").partition(PHASES_MARK)
+    has_same_phases = caption is None or mark + phases == _phases_in(name, caption)
+    return is_whole and has_same_phases and made_from == _made_from(name, state)
 
 
-def _made_from(name: str, state: State, phase_names: Mapping[int, str]) -> str:
+def _made_from(name: str, state: State) -> str:
     labels = state.current if FORMATS[name].holds_labels else ""
-    phases = sorted(phase_names.items()) if FORMATS[name].names_phases else ""
-    return f"{state.images.stamp} {labels} {phases}".strip()
+    return f"{state.images.stamp} {labels}".strip()
 
 
-def _phase_names(row: Mapping[str, Any]) -> dict[int, str]:
+def _phases_in(name: str, caption: Caption) -> str:
+    return f"{PHASES_MARK}{sorted(caption.phase_names.items())}" if FORMATS[name].names_phases else ""
+
+
+def _phase_names(measures: Measures) -> dict[int, str]:
     """The frames of ED and ES. They name their ventricle only where the two differ."""
+    frames = {"ED": (measures.ed_frame, measures.rv.ed_frame), "ES": (measures.es_frame, measures.rv.es_frame)}
     names: dict[int, list[str]] = defaultdict(list)
-    for phase in ("ed", "es"):
-        lv_frame, rv_frame = row.get(f"{phase}_frame"), row.get(f"rv_{phase}_frame")
-        by_prefix = {"": lv_frame} if rv_frame in (None, lv_frame) else {"LV ": lv_frame, "RV ": rv_frame}
-        for prefix, frame in by_prefix.items():
+    for phase, (lv_frame, rv_frame) in frames.items():
+        is_shared = rv_frame in (None, lv_frame)
+        named = {phase: lv_frame} if is_shared else {f"LV {phase}": lv_frame, f"RV {phase}": rv_frame}
+        for name, frame in named.items():
             if frame is not None:
-                names[frame].append(prefix + phase.upper())
+                names[int(frame)].append(name)
     return {frame: " and ".join(parts) for frame, parts in names.items()}
 
 

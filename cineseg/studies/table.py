@@ -54,7 +54,7 @@ def write_cohort(out: Path) -> list[str]:
                     f"{len(unnamed)} of the studies in {out} have no id, such as {unnamed[0]}, so the table leaves "
                     "out their names and figures. Run them with --ids, or move their folders away."
                 )
-        done = [entry for entry, row in zip(entries, rows, strict=True) if row["status"] == "done"]
+        done = [entry for entry, row in zip(entries, rows, strict=True) if _has_figures(row)]
         if without := [entry.row["study"] for entry in done if not entry.has_measures]:
             notes.append(
                 f"{CURVES} and {SLICES} leave out {len(without)} of the studies, such as {without[0]}, whose "
@@ -85,6 +85,10 @@ def _entry(path: Path, failure: Failure | None) -> _Entry:
         was_edited = state.format_version == FORMAT_VERSION and is_edited(path, state, MEASURES)
         return _Entry(row, state.has_id, has_measures=(path / MEASURES).is_file() and not was_edited)
     return _Entry(row, state.has_id)
+
+
+def _has_figures(row: Row) -> bool:
+    return row["status"] == "done" and row.get("review_state") != "rejected"
 
 
 def _without_names(entry: _Entry) -> Row:
