@@ -1,15 +1,16 @@
 """A cine and its segmentation."""
 
+from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from data_prep.flags import Flag
-from data_prep.geometry import spacing_of
+from data_prep.geometry import is_oblique, spacing_of
 
 if TYPE_CHECKING:
     from data_prep.end_slices import EndSlices
@@ -60,13 +61,14 @@ class Cine:
         frame_time_ms: Time from one frame to the next.
         spacing_known: False if the file's spacing was erased. `affine` then holds a typical spacing, which is good
             enough to segment with but gives no lengths or volumes.
-        orientation_known: False if the directions in `affine` say nothing about the patient, as in ACDC.
+        orientation_known: False if the directions in `affine` say nothing about the patient, as in ACDC. It is
+            always False for directions along the axes, such as those of `np.diag`, since no heart lies that way.
         slice_positions_mm: Rising distances from slice 0 along the normal, given only if the gaps are uneven.
             `affine` then holds the mean gap, and volumes must use these.
         rr_interval_ms: The length of a heartbeat, if recorded; the median over the slices.
         series: The numbers of the DICOM series taken.
-        sources: The file of each DICOM image and its frame in that file, slice by slice; or the one image file.
-        grid: How that image file stores its voxels.
+        sources: The file of each DICOM image and its frame in that file, slice by slice; or the image files.
+        grid: How its file stores its voxels, if it is one image file.
         copied_from: Filled in by `dataclasses.replace`. A copy with another shape or affine loses the `grid` and
             the DICOM `sources` of its original, and is written on its own grid.
     """
@@ -93,9 +95,31 @@ class Cine:
         shape, affine = np.shape(self.pixels), np.array(self.affine)
         if copied_from and not (shape == copied_from.shape and np.array_equal(affine, copied_from.affine)):
             self._drop_what_was_inherited(copied_from)
+        if not is_oblique(affine):
+            object.__setattr__(self, "orientation_known", False)
         # `dataclasses.replace` passes this attribute on as the argument of the same name.
         layout = VoxelLayout(shape, affine, self.grid, self.sources, self.slice_positions_mm)
         object.__setattr__(self, "copied_from", layout)
+
+    @staticmethod
+    def from_array(
+        pixels: ArrayLike,
+        spacing_mm: Sequence[float] | None = None,
+        *,
+        axes: str | None = None,
+        frame_time_ms: float | None = None,
+    ) -> "Cine":
+        """A cine from an array, whose orientation in the patient is unknown.
+
+        Args:
+            spacing_mm: Pixel size along x and y and the slice distance, in that order whatever `axes` is. Without it
+                there are no lengths or volumes.
+            axes: A letter for each axis of `pixels`: x, y, z for slices and t for frames. The default is "xyzt", as far
+                as the array has axes. SimpleITK's order is "tzyx", and one slice over time may be "tyx".
+        """
+        from data_prep.readers.arrays import cine_from_array  # the readers import this module
+
+        return cine_from_array(pixels, spacing_mm, axes, frame_time_ms)
 
     def _drop_what_was_inherited(self, original: VoxelLayout) -> None:
         """A field that the caller gave anew is kept. So is the path of an image file, which is never written over."""

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from data_prep.wording import for_the_caller
+
 Severity = Literal["note", "warning"]
 
 
@@ -66,12 +68,52 @@ REGISTRY = {
     "slices_read_as_frames": FlagType(
         WARNING,
         effect="Volumes, mass and EF are withheld.",
-        advice="If it is a stack, fix the slice spacing in its header.",
+        advice="For volumes, give the whole stack; if this is one, check its slice spacing.",
     ),
     "not_a_number": FlagType(
         NOTE_OR_WARNING,
         effect="The contours may be wrong there.",
         advice="Check the contours, or export the images again.",
+    ),
+    "repetition_time": FlagType(
+        NOTE,
+        effect="It is no frame time, so heart rate, cardiac output and peak rates are withheld.",
+        advice="Use the DICOM files if you have them.",
+    ),
+    "files_joined": FlagType(
+        NOTE,
+        effect="All figures come from those files together.",
+        advice="To read one alone, name only that file.",
+    ),
+    "part_of_a_stack": FlagType(
+        WARNING,
+        effect="Volumes, mass and EF need the whole stack.",
+        advice="Give the DICOM files as one study, with one StudyInstanceUID and patient.",
+    ),
+    "body_size_unread": FlagType(
+        NOTE,
+        effect="Figures indexed to body surface area need it.",
+        advice="Correct the file, or give --height and --weight.",
+    ),
+    "uids_ignored": FlagType(
+        NOTE,
+        effect="All figures assume that they are one patient's.",
+        advice="Keep each patient in a folder of their own.",
+    ),
+    "no_positions": FlagType(
+        NOTE,
+        effect="The slices' order rests on it, and the patient's orientation is unknown.",
+        advice="Check that the view is a short axis.",
+    ),
+    "slice_resampled": FlagType(
+        NOTE,
+        effect="Its labels lie on the other slices' grid.",
+        advice="Check that slice.",
+    ),
+    "phases_dropped": FlagType(
+        NOTE_OR_WARNING,
+        effect="The end of diastole is missing, so EDV and EF may be too low.",
+        advice="Check the volume curve.",
     ),
     "damaged_files": FlagType(
         WARNING,
@@ -81,22 +123,22 @@ REGISTRY = {
     "unusual_plane": FlagType(
         WARNING,
         effect="All figures are in doubt.",
-        advice="Check the series with `cineseg inspect`, and choose another with --series.",
+        advice="Check in the report that it is a short-axis cine.",
     ),
     "not_a_cine": FlagType(
         WARNING,
         effect="All figures are in doubt.",
-        advice="Check the series with `cineseg inspect`, and choose another with --series.",
+        advice="Check in the report that it is a short-axis cine.",
     ),
     "other_stack": FlagType(
         NOTE_OR_WARNING,
         effect="All figures come from the series that was taken.",
-        advice="To measure the other one, choose it with --series.",
+        advice="Check that it is the one that you meant.",
     ),
     "slice_repeated": FlagType(
         NOTE,
         effect="All figures use the scan that was taken.",
-        advice="Check that slice, and choose the series with --series if the other scan is better.",
+        advice="Check that slice.",
     ),
     "uneven_gaps": FlagType(
         WARNING,
@@ -130,6 +172,11 @@ REGISTRY = {
         advice="Check that frame's contours.",
     ),
     # The view and the heartbeat
+    "images_out_of_order": FlagType(
+        WARNING,
+        effect="All figures are withheld.",
+        advice="Give the DICOM files, or reorder the array; if they are in order, measure with --trust-view.",
+    ),
     "no_heart": FlagType(
         WARNING,
         effect="All figures are withheld.",
@@ -236,6 +283,11 @@ REGISTRY = {
         effect="Unless a valve leaks or there is a shunt, one ventricle's EF is wrong.",
         advice="Check the basal slices at ED and ES.",
     ),
+    "volume_implausible": FlagType(
+        WARNING,
+        effect="Volumes and mass are in doubt.",
+        advice="Check the spacing, and that the slices are those of one frame.",
+    ),
     "wall_volume_implausible": FlagType(
         WARNING,
         effect="LV mass and wall thickness are in doubt.",
@@ -323,4 +375,4 @@ def make_flag(
         severity = flag_type.severities[0]
     if severity is None or severity not in flag_type.severities:
         raise ValueError(f"The severity of {code!r} must be {' or '.join(flag_type.severities)}, not {severity}.")
-    return Flag(code, severity, f"{found} {flag_type.effect} {flag_type.advice}", slice, frame)
+    return Flag(code, severity, f"{found} {flag_type.effect} {for_the_caller(flag_type.advice)}", slice, frame)

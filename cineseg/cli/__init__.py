@@ -16,6 +16,7 @@ from typing import NoReturn
 from cineseg import __version__
 from cineseg.cli import copy, demo, export, inspect, label, measure, segment, upgrade
 from cineseg.terminal import complain
+from data_prep.wording import on_the_command_line
 
 COMMANDS = (segment, inspect, measure, label, copy, export, upgrade, demo)
 REFUSED, USAGE_ERROR, INTERRUPTED = 1, 2, 130
@@ -45,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         logging.getLogger(library).setLevel(logging.CRITICAL)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:
-        return arguments.run(arguments)
+        with on_the_command_line():
+            return arguments.run(arguments)
     except argparse.ArgumentTypeError as error:
         complain(str(error))
         return USAGE_ERROR

@@ -43,6 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _lines(study: "Study", series: Collection[int]) -> Iterator[str]:
+    from data_prep.image_order import order_flag
+
     if study.is_dicom:
         from data_prep.readers.dicom.exam import Exam
 
@@ -52,7 +54,7 @@ def _lines(study: "Study", series: Collection[int]) -> Iterator[str]:
             matrix = "{}x{}".format(*line.matrix)
             yield f"{line.number:>7}  {line.description:<28}{matrix:>9}{line.slices:>8}{line.frames:>8}  {line.verdict}"
         yield from (f"damaged: {message}" for message in exam.damaged)
-        cine = exam.read()
+        cine = study.with_own_flags(exam.read())
     else:
         cine = study.read()
     width, height, slices, frames = cine.pixels.shape
@@ -67,4 +69,4 @@ def _lines(study: "Study", series: Collection[int]) -> Iterator[str]:
     if cine.frame_time_ms:
         parts.append(f"{cine.frame_time_ms:.1f} ms a frame")
     yield ", ".join(parts)
-    yield from (f"{flag.severity}: {flag.message}" for flag in cine.flags)
+    yield from (f"{flag.severity}: {flag.message}" for flag in (*cine.flags, order_flag(cine)) if flag)

@@ -122,7 +122,7 @@ def _jobs(
         for folder, labels in studies.items()
     ]
     catalogue = Catalogue(out) if out and files else None
-    for file in find_studies(files):
+    for file in find_studies(files, join_files=False):
         job = partial(measure_file, file, options, image=image, spacing_mm=spacing, catalogue=catalogue)
         jobs.append((file.name, job))
     return jobs

@@ -11,6 +11,7 @@ from cineseg.inference.orientation import standard_orientation
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
 from data_prep.end_slices import VENTRICLES, EndSlices
+from data_prep.outliers import without_outliers
 
 
 def segment_images(
@@ -20,6 +21,7 @@ def segment_images(
     contours = np.zeros(images.shape, np.uint8)
     presence = np.full((*images.shape[:2], len(VENTRICLES)), -np.inf, np.float32)
 
+    images = without_outliers(images)
     scanned = _without_blank_ends(images)
     anchor = anchor_frame(images[:, scanned])
     orientation = standard_orientation(images[anchor, scanned], native_mm)

@@ -17,6 +17,7 @@ from cineseg.inference.settings import InferenceSettings
 from data_prep.anatomy import PIXEL_SIZE_MM
 from data_prep.cine import CineError
 from data_prep.end_slices import VENTRICLES, EndSlices
+from data_prep.outliers import without_outliers
 
 # In real cines, frames of one plane correlate above this even with noise, and neighbouring slices below it.
 SAME_PLANE_CORRELATION = 0.93
@@ -146,7 +147,7 @@ def _copy_as_images(pixels: NDArray) -> NDArray:
     images = np.array(np.atleast_3d(pixels).T, order="C")
     if images.dtype.kind == "f" and not np.isfinite(images).all():
         np.nan_to_num(images, copy=False, posinf=0, neginf=0)
-    return images
+    return without_outliers(images)
 
 
 def _thumbnail(images: NDArray) -> NDArray[np.float64]:

@@ -53,9 +53,14 @@ class Sample:
 
 
 def find_inputs(studies: Path, app: AppFolder) -> list[Study]:
-    """The studies in the user's folder, and the uploads."""
-    found = find_studies(studies.resolve(), ignore=lambda file: is_output(file) or app.root in file.parents)
-    return [study for study in found if study.files] + find_studies(sorted(app.uploads.glob("[!.]*")))
+    """The studies in the user's folder, and the uploads. Each image file is labelled on its own."""
+
+    def is_ours(file: Path) -> bool:
+        return is_output(file) or app.root in file.parents
+
+    found = find_studies(studies.resolve(), ignore=is_ours, join_files=False)
+    uploads = find_studies(sorted(app.uploads.glob("[!.]*")), join_files=False)
+    return [study for study in found if study.files] + uploads
 
 
 class OfferedCines:

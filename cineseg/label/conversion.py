@@ -5,7 +5,6 @@ As a program, run in cineseg's own environment, it converts its first argument i
 
 import subprocess
 import sys
-import zipfile
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -43,9 +42,6 @@ def read_upload(path: Path, python: str, scratch: Path) -> Cine:
     """An image file, or DICOM as a file, a folder or a zip. `python` is the interpreter that can read DICOM."""
     if is_image_file(path):
         return read_cine(path)
-    if path.suffix.lower() == ".zip":
-        with decoding(path), zipfile.ZipFile(path) as archive:
-            archive.extractall(path := scratch / "upload")
     # Its stderr is dropped, since pydicom's remarks there quote ids from the headers.
     done = subprocess.run([python, "-m", __name__, path, scratch], capture_output=True, text=True)
     if done.returncode:

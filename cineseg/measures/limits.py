@@ -1,6 +1,6 @@
 """Thresholds of the flags, from the expert labels of ACDC's 80 training patients.
 
-`python benchmarks/function.py limits DATA` derives them, except the last three groups, which are chosen by hand.
+`python benchmarks/function.py limits DATA` derives them, except the last four groups, which are chosen by hand.
 Unless a comment says otherwise, warning thresholds are the training set's extremes plus 10%, and note thresholds are
 its 10th or 90th percentile.
 """
@@ -30,6 +30,10 @@ MAX_MYOCARDIUM_CHANGE = 0.318  # between ED and ES, as a fraction of the larger 
 # The stack.
 MAX_SLICE_GAP_NOTE_MM = 10.0
 MAX_SLICE_SHIFT_NOTE_MM = 7.9
+
+# The size of any LV cavity, well beyond the most dilated.
+MAX_LV_LENGTH_MM = 160.0
+MAX_LV_ML = 700.0
 
 # Gating. Of stacks whose slices start at random phases, about 1 in 100 passes by this alone.
 MIN_TRIGGER_SYNCHRONY = 0.5  # with the trigger, and with the neighbouring slices

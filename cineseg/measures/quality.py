@@ -28,6 +28,8 @@ def quality_flags(sections: Sections, phases: Phases, rv_phases: Phases) -> Iter
     if sections.cine.spacing_known:
         yield from check_slice_gaps(sections)
         yield from check_slice_shifts(sections, fullest_frame)
+        yield from check_cavity_size(sections, fullest_frame)
+        yield from check_myocardial_volume(sections, fullest_frame)
     if phases.ed is None or phases.es is None:
         return
 
@@ -38,7 +40,6 @@ def quality_flags(sections: Sections, phases: Phases, rv_phases: Phases) -> Iter
     yield from check_myocardium_conserved(sections, phases.ed, phases.es)
     if sections.cine.spacing_known:
         yield from check_stroke_volume(lv)
-        yield from check_myocardial_volume(sections, phases.ed)
 
 
 # Checks of single images.
@@ -160,14 +161,25 @@ def check_stroke_volume(
         yield make_flag("stroke_volume_implausible", found)
 
 
-def check_myocardial_volume(
-    sections: Sections, ed: int, min_ml: float = limits.MIN_MYOCARDIUM_ML, max_ml: float = limits.MAX_MYOCARDIUM_ML
+def check_cavity_size(
+    sections: Sections, frame: int, max_length_mm: float = limits.MAX_LV_LENGTH_MM, max_ml: float = limits.MAX_LV_ML
 ) -> Iterator[Flag]:
-    volume_ml = sections.volume_ml[Structure.MYOCARDIUM, ed]
+    positions_mm = sections.positions_mm[sections.area_mm2[Structure.LV, :, frame] > 0]
+    length_mm = np.ptp(positions_mm) if positions_mm.size else 0
+    volume_ml = sections.volume_ml[Structure.LV, frame]
+    if length_mm > max_length_mm or volume_ml > max_ml:
+        found = f"The LV cavity is {length_mm:.0f} mm long and holds {volume_ml:.0f} mL in frame {frame}."
+        yield make_flag("volume_implausible", found, frame=frame)
+
+
+def check_myocardial_volume(
+    sections: Sections, frame: int, min_ml: float = limits.MIN_MYOCARDIUM_ML, max_ml: float = limits.MAX_MYOCARDIUM_ML
+) -> Iterator[Flag]:
+    volume_ml = sections.volume_ml[Structure.MYOCARDIUM, frame]
     if not min_ml <= volume_ml <= max_ml:
-        found = f"Myocardial volume is {volume_ml:.1f} mL in frame {ed}"
+        found = f"Myocardial volume is {volume_ml:.1f} mL in frame {frame}"
         expected = f"outside the expected {min_ml:g} to {max_ml:g} mL"
-        yield make_flag("wall_volume_implausible", f"{found}, {expected}.", frame=ed)
+        yield make_flag("wall_volume_implausible", f"{found}, {expected}.", frame=frame)
 
 
 def smaller_over_larger(first: float, second: float) -> float:

@@ -38,8 +38,8 @@ def measure(
             largest and smallest. Giving both overrules `ungated`, `no_beat` and, if the labels allow it,
             `not_short_axis`.
         height_cm: With `weight_kg`, takes the place of the cine's own.
-        trust_view: Overrules `no_heart`, `not_short_axis`, `ungated` and `no_beat`. Each check that is overruled leaves
-            a `check_overruled` warning. Labels without any LV cavity stay `no_heart`.
+        trust_view: Overrules `images_out_of_order`, `no_heart`, `not_short_axis`, `ungated` and `no_beat`. Each check
+            that is overruled leaves a `check_overruled` warning. Labels without any LV cavity stay `no_heart`.
         whole_slices: Counts the labels' voxels, where otherwise an end slice counts by its fraction. ED and ES are
             the same frames either way.
         kept_frames: ED and ES from before the labels were corrected, so that a correction does not move them to an

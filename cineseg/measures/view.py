@@ -11,6 +11,8 @@ from cineseg.measures.sections import Sections
 from data_prep.anatomy import APEX_DIRECTION_RAS, MAX_SHORT_AXIS_TILT_DEG
 from data_prep.cine import Cine, Structure
 from data_prep.flags import Flag, make_flag
+from data_prep.image_order import order_flag
+from data_prep.outliers import without_outliers
 
 MIN_CAVITY_MM2 = 100.0
 
@@ -40,11 +42,15 @@ def view_flags(sections: Sections, *, trust_view: bool = False, frames_given: bo
     `trust_view` overrules them all, if there is any LV. A user who has given both ED and ES has looked at the cine, so
     that overrules `not_short_axis` too, unless the labels themselves speak against measuring.
     """
+    flags = []
+    if disorder := order_flag(sections.cine):
+        if not trust_view:
+            return [disorder]
+        flags.append(overruled(disorder.code, "The images look out of order."))
     if not sections.has_lv.any():
         return [make_flag("no_heart", "No LV cavity was found in any image.")]
     view = view_of(sections)
 
-    flags = []
     if found := _too_small(sections) or _too_little_contrast(view):
         if not trust_view:
             return [make_flag("no_heart", found)]
@@ -87,7 +93,7 @@ def apex_direction(cine: Cine, max_tilt_deg: float = MAX_SHORT_AXIS_TILT_DEG) ->
 
 def _contrast(sections: Sections, index: int, frame: int) -> float | None:
     labels = sections.labels[:, :, index, frame]
-    pixels = sections.pixels[:, :, index, frame].astype(np.float64)
+    pixels = without_outliers(sections.pixels[:, :, index, frame].astype(np.float64))
     blood = pixels[labels == Structure.LV.value]
     myocardium = pixels[labels == Structure.MYOCARDIUM.value]
     if not myocardium.size or not np.ptp(pixels):

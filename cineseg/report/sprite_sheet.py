@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cineseg.measures.sections import label_box
 from data_prep.cine import Segmentation
 from data_prep.end_slices import VENTRICLES, EndSlices, clear_ventricles
+from data_prep.outliers import without_outliers
 
 MAX_CHARACTERS = 3_800_000  # leaves the page under 5 MB
 MAX_PIXELS = 12_000_000
@@ -75,8 +76,9 @@ def _with_contours_left_out(segmentation: Segmentation, box: tuple[slice, ...]) 
 def _window(pixels: NDArray, labels: NDArray) -> tuple[float, float]:
     """White lies just above the blood, since fat near a surface coil can be several times brighter."""
     sample = np.s_[::3, ::3, :, :: math.ceil(pixels.shape[3] / 4)]
-    heart = pixels[sample][labels[sample] > 0]
-    low, high = np.percentile(pixels[sample], 0.5), np.percentile(heart if heart.size else pixels[sample], 99.5)
+    signal = without_outliers(pixels[sample])
+    heart = signal[labels[sample] > 0]
+    low, high = np.percentile(signal, 0.5), np.percentile(heart if heart.size else signal, 99.5)
     return float(low), float(high + 0.1 * (high - low))
 
 

@@ -86,7 +86,8 @@ class StudyFolder:
         if not path.exists():
             raise CineError(f"{path}: the study's images are no longer here. Say where they are with --image.")
         error = CineError(f"{path}: these are not the images that were segmented. Say where those are with --image.")
-        found = find_studies(path)
+        beside = [path.parent / name for name in images.joined_files] if path.is_file() else []
+        found = find_studies([file for file in beside if file.exists()] or path)
         for study in [study for study in found if study.key == images.key] or found:
             try:
                 reading = Input(study, may_be_labels=True).read(self.state.read_options)

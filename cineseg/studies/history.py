@@ -12,7 +12,7 @@ from cineseg.studies.digests import file_digest, geometry_digest, pixels_digest
 from cineseg.studies.layout import HISTORY
 from cineseg.studies.state import State, Version
 from data_prep.cine import Cine, CineError, Segmentation
-from data_prep.readers import read_cine
+from data_prep.readers.labels import read_own_labels
 from data_prep.writers import write_segmentation
 
 Labels = NDArray[np.uint8]
@@ -60,7 +60,7 @@ def read(folder: Path, version: Version | None, cine: Cine) -> Labels:
     path = folder / HISTORY / version.file
     if not _is_intact(folder, version):
         raise CineError(f"{path}: is missing or was changed. Restore it, or measure another file in {HISTORY}/.")
-    labels = read_cine(path).pixels
+    labels = read_own_labels(path, cine)
     if labels.shape != cine.pixels.shape:
         raise CineError(f"{path}: is shaped {labels.shape}, but the images {cine.pixels.shape}. Use another --out.")
     return labels.astype(np.uint8, copy=False)

@@ -7,7 +7,7 @@ from cineseg.studies.digests import digest, file_stamp, geometry_digest, pixels_
 from cineseg.studies.state import Images, ReadOptions
 from data_prep.cine import Cine, CineError
 from data_prep.readers import Study
-from data_prep.readers.folders import exists, is_file
+from data_prep.readers.folders import exists
 from data_prep.readers.image_files import only_labels
 from data_prep.readers.spacing import with_spacing
 
@@ -27,9 +27,7 @@ class Input:
     def __init__(self, study: Study, *, may_be_labels: bool = False) -> None:
         self.study, self._may_be_labels = study, may_be_labels
         self._cines: dict[tuple[int, ...], Cine] = {}
-        files = set(study.files)
-        if is_file(study.path):
-            files.add(study.path.with_name("Info.cfg"))
+        files = study.files_on_disk
         # Taken before any reading, so that a change during the reading shows next time.
         self._files_stamp = digest(sorted((str(file), file_stamp(file)) for file in files if exists(file)))
 
@@ -54,7 +52,9 @@ class Input:
 
     def unread(self) -> Images:
         """What is known of the images without reading them."""
-        return Images(str(self.study.path), self.study.key, self.study.is_dicom)
+        study = self.study
+        joined_files = [file.name for file in study.files] if study.file_set else []
+        return Images(str(study.path), study.key, study.is_dicom, joined_files=joined_files)
 
     def _decode(self, series: tuple[int, ...]) -> Cine:
         cine = self.study.read(series=series)

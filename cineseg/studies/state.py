@@ -23,6 +23,7 @@ class Images:
         geometry: The digest of their position and spacing.
         stamp: Of the input files' sizes and times. While it holds, they need not be read again.
         format_1_digest: Stands in for `pixels` until the images of a format-1 folder are read again.
+        joined_files: The names of all files in the folder of `source`, if the study has a file a frame or a slice.
     """
 
     source: str
@@ -33,6 +34,7 @@ class Images:
     geometry: str = ""
     stamp: str = ""
     format_1_digest: str = ""
+    joined_files: list[str] = field(default_factory=list, hash=False)
 
     @property
     def known(self) -> bool:

@@ -18,7 +18,7 @@ from cineseg.terminal import printable
 from cineseg.workflow.evaluation import CineEvaluator, to_segmentation
 from cineseg.workflow.result_folders import OUTCOMES, check_free_for_bundle_run
 from data_prep.cine import CineError, Segmentation
-from data_prep.readers import read_cine
+from data_prep.readers.labels import read_own_labels
 from data_prep.writers import whole_or_nothing, write_segmentation
 
 SEGMENTATION = "segmentation.nii.gz"
@@ -78,7 +78,7 @@ class SegmentationSaver(OutcomeSaver):
 def _check_nothing_is_lost(segmentation: Segmentation, folder: Path) -> None:
     advice = "and was not replaced. Move it away, or choose another --output_dir."
     labels, measures = folder / SEGMENTATION, folder / MEASURES
-    if labels.exists() and not np.array_equal(read_cine(labels).pixels, segmentation.labels):
+    if labels.exists() and not np.array_equal(read_own_labels(labels, segmentation.cine), segmentation.labels):
         raise CineError(f"{labels}: holds other labels, {advice}")
     if measures.exists() and not _is_from_bundle_run(measures):
         raise CineError(f"{measures}: was not written by {COMMAND}, {advice}")

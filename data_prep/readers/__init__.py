@@ -1,13 +1,16 @@
-"""Files in, cines out: NIfTI, NRRD and DICOM."""
+"""Files in, cines out: NIfTI, NRRD, MetaImage and DICOM."""
 
 from collections.abc import Collection
 from pathlib import Path
 
 from data_prep.cine import Cine, CineError
-from data_prep.readers.dicom import starts_like_dicom
+from data_prep.readers.detached import header_file_of
+from data_prep.readers.dicom import may_be_dicom
 from data_prep.readers.folders import files_below, is_folder
 from data_prep.readers.image_files import is_image_file
-from data_prep.readers.studies import Study, find_studies, read_files
+from data_prep.readers.spacing import with_spacing
+from data_prep.readers.studies import find_studies
+from data_prep.readers.study import Study, read_files
 
 __all__ = ["Study", "find_studies", "read_cine"]
 
@@ -15,7 +18,7 @@ __all__ = ["Study", "find_studies", "read_cine"]
 def read_cine(
     path: str | Path, *, series: int | Collection[int] = (), spacing_mm: tuple[float, float, float] | None = None
 ) -> Cine:
-    """Reads a NIfTI or NRRD file, or the short-axis cine of the one DICOM study in a folder or file.
+    """Reads an image file, a folder of one cine's frames or slices, or the short-axis cine of one DICOM study.
 
     Args:
         series: The numbers of the DICOM series to take, in place of the automatic choice.
@@ -26,8 +29,15 @@ def read_cine(
     """
     if spacing_mm is not None and len(spacing_mm) != 3:
         raise CineError(f"spacing_mm is (x, y, slice distance), not {spacing_mm}.")
-    path = Path(path)
+    path, series = header_file_of(Path(path)), [series] if isinstance(series, int) else series
     files = files_below(path)
-    if is_folder(path) and any(map(is_image_file, files)) and not any(map(starts_like_dicom, files)):
+    if (is_image_file(path) and not is_folder(path)) or any(map(may_be_dicom, files)):
+        cine = read_files(path, files, series)  # which spares it the search
+        return with_spacing(cine, spacing_mm) if spacing_mm else cine
+
+    study, *others = find_studies(path)
+    if any(map(is_image_file, files)) and (others or not study.file_set):
         raise CineError(f"{path}: is a folder of image files. Name one of them, or use find_studies.")
-    return read_files(path, files, [series] if isinstance(series, int) else series, spacing_mm)
+    if others:
+        raise CineError(f"{path}: holds {len(others) + 1} studies or patients. Name one of them, or use find_studies.")
+    return study.read(series=series, spacing_mm=spacing_mm)

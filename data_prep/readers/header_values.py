@@ -15,3 +15,8 @@ def plausible_weight_kg(weight_kg: float | None) -> float | None:
 
 def plausible_frame_time_ms(frame_time_ms: float | None) -> float | None:
     return frame_time_ms if frame_time_ms in anatomy.FRAME_TIME_MS and frame_time_ms != UNSET else None
+
+
+def unitless_frame_time_ms(step: float) -> float | None:
+    """A step of 0.01 to 0.1 can only be seconds, as ukbb_cardiac writes it. Any other could be anything."""
+    return 1000 * float(step) if 0.01 <= round(float(step), 6) <= 0.1 else None

@@ -1,20 +1,22 @@
 """Files that hold a whole study, and how to tell the label files that lie beside them."""
 
 import re
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from data_prep.cine import Cine, CineError
-from data_prep.readers.header_values import plausible_height_cm, plausible_weight_kg
-from data_prep.readers.limits import decoding
-from data_prep.readers.nifti import read_first_voxels, read_nifti
+from data_prep.readers.body_size import INFO_FILE, with_body_size
+from data_prep.readers.detached import check_voxel_file, voxel_file_of
+from data_prep.readers.folders import is_file
+from data_prep.readers.metaimage import read_metaimage
+from data_prep.readers.nifti import is_nifti, read_first_voxels, read_nifti, sidecar_of
 from data_prep.readers.nrrd import read_nrrd
 from data_prep.readers.volume import Volume, cine_from_volume
 
-SUFFIX = re.compile(r"\.(nii(\.gz)?|(seq\.)?nrrd)$", re.IGNORECASE)
+SUFFIX = re.compile(r"\.(nii(\.gz)?|(seq\.)?(nrrd|nhdr)|mh[ad]|hdr)$", re.IGNORECASE)
 LABEL_NAME = re.compile(r"(^|[-_. ])(gt|seg|segmentation|labels?|mask)$|^(seg|label)_", re.IGNORECASE)
 MAX_LABEL = 15
 
@@ -28,30 +30,31 @@ def stem_of(path: Path) -> str:
 
 
 def is_nrrd(path: Path) -> bool:
-    return path.suffix.lower() == ".nrrd"
+    return path.suffix.lower() in (".nrrd", ".nhdr")
 
 
 def read_volume(path: Path) -> Volume:
-    return read_nrrd(path) if is_nrrd(path) else read_nifti(path)
+    check_voxel_file(path)
+    if is_nifti(path):
+        return read_nifti(path)
+    return read_nrrd(path) if is_nrrd(path) else read_metaimage(path)
 
 
 def read_image_file(path: Path) -> Cine:
-    cine = cine_from_volume(read_volume(path))
-    height_cm, weight_kg = _body_size(path)
-    return replace(cine, height_cm=height_cm, weight_kg=weight_kg)
+    cine, info = cine_from_volume(read_volume(path)), path.with_name(INFO_FILE)
+    if not is_file(info):
+        return cine
+    beside = (file for file in path.parent.glob("[!.]*") if is_image_file(file))
+    patients = {stem_of(file).split("_")[0] for file in beside} - {"ED", "ES"}
+    return with_body_size(cine, info, patients=len(patients))
 
 
-def _body_size(path: Path) -> tuple[float | None, float | None]:
-    """Height and weight from ACDC's `Info.cfg`, if the folder holds one patient."""
-    info = path.with_name("Info.cfg")
-    if not info.is_file():
-        return None, None
-    patients = {stem_of(file).split("_")[0] for file in path.parent.glob("*.nii*")}
-    if len(patients) > 1:
-        return None, None
-    with decoding(info):
-        found = dict(re.findall(rb"(?m)^(Height|Weight): *(\d+\.?\d*)\s*$", info.read_bytes()))
-    return plausible_height_cm(float(found.get(b"Height", 0))), plausible_weight_kg(float(found.get(b"Weight", 0)))
+def companions_of(path: Path) -> list[Path]:
+    """The other files that reading an image file may open."""
+    companions = [path.with_name(INFO_FILE), sidecar_of(path)]
+    with suppress(CineError):  # reading the image reports it
+        companions += filter(None, [voxel_file_of(path)])
+    return companions
 
 
 def only_labels(voxels: NDArray) -> bool:
@@ -67,7 +70,7 @@ def is_label_file(path: Path) -> bool:
     if LABEL_NAME.search(stem_of(path)):
         return True
     try:
-        if not is_nrrd(path) and not only_labels(read_first_voxels(path)):
+        if is_nifti(path) and not only_labels(read_first_voxels(path)):
             return False
         voxels = read_volume(path).array
     except CineError:

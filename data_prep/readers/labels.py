@@ -11,11 +11,21 @@ from data_prep.cine import Cine, CineError
 from data_prep.readers.image_files import is_image_file, read_volume
 from data_prep.readers.label_placement import on_image_grid
 from data_prep.readers.label_values import check_ventricles, structures_in
+from data_prep.readers.volume import cine_from_volume
 
 
 def seg_nrrd_name(frame: int) -> str:
     """The file of one frame, in a folder of 3D Slicer segmentations."""
     return f"frame_{frame:03}.seg.nrrd"
+
+
+def read_own_labels(path: Path, image: Cine) -> NDArray:
+    """Labels as cineseg wrote them for `image`, unchecked. Only the image can tell which of their axes is time."""
+    volume = read_volume(path)
+    if image.grid and volume.array.shape == image.grid.shape:
+        stored_shape = [image.pixels.shape[axis] for axis in image.grid.axes]
+        return volume.array.reshape(stored_shape, order="F").transpose(np.argsort(image.grid.axes))
+    return volume.array_4d if volume.array_4d.shape == image.pixels.shape else cine_from_volume(volume).pixels
 
 
 def read_labels(

@@ -12,6 +12,7 @@ from data_prep.readers.volume import Volume
 
 MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001}
 MS_PER_UNIT = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0}
+EVEN_STEP_TOLERANCE = 0.2
 TIME_KINDS = ("time", "list", "vector")
 
 
@@ -76,6 +77,8 @@ def _affine(header: dict[str, Any], space_axes: list[int]) -> NDArray[np.float64
 
 def _frame_time_ms(header: dict[str, Any], time_axis: int) -> float | None:
     """None without a unit of time. ITK makes time a fourth axis of its space; Slicer gives that axis a spacing."""
+    if step_ms := _step_of_listed_times_ms(header, time_axis):
+        return step_ms
     space_units = header.get("space units", ())
     if len(space_units) > 3 and "space directions" in header:
         step, unit = header["space directions"][time_axis][-1], space_units[3]
@@ -86,5 +89,20 @@ def _frame_time_ms(header: dict[str, Any], time_axis: int) -> float | None:
     return float(step) * MS_PER_UNIT[unit] if unit in MS_PER_UNIT else None
 
 
+def _step_of_listed_times_ms(header: dict[str, Any], time_axis: int) -> float | None:
+    """Slicer lists each frame's time, for a sequence and for a multi-volume. None unless they are evenly spaced."""
+    listed = header.get(f"axis {time_axis} index values") or header.get("MultiVolume.FrameLabels", "")
+    unit = header.get("MultiVolume.FrameIdentifyingDICOMTagUnits") or _unit_of(header, time_axis)
+    unit = header.get(f"axis {time_axis} index unit", unit)
+    try:
+        steps = np.diff([float(time) for time in listed.replace(",", " ").split()])
+    except ValueError:
+        return None  # the frames have names
+    if unit not in MS_PER_UNIT or not steps.size or not np.allclose(steps, steps.mean(), rtol=EVEN_STEP_TOLERANCE):
+        return None
+    return float(steps.mean()) * MS_PER_UNIT[unit]
+
+
 def _unit_of(header: dict[str, Any], axis: int) -> str:
-    return header["units"][axis] if "units" in header else ""
+    units = header.get("units", ())
+    return units[axis] if axis < len(units) else ""

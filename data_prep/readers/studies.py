@@ -1,67 +1,29 @@
 """Finding the studies in files and folders."""
 
-import hashlib
-import os
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from data_prep.cine import Cine, CineError
+from data_prep.cine import CineError
 from data_prep.grouping import grouped
-from data_prep.readers.dicom import starts_like_dicom
-from data_prep.readers.folders import absolute, is_folder, real_path, walk
-from data_prep.readers.image_files import is_image_file, is_label_file, read_image_file
-from data_prep.readers.spacing import Spacing, with_spacing
+from data_prep.readers.archives import is_zip, on_disk, walk_zip
+from data_prep.readers.detached import header_file_of
+from data_prep.readers.dicom import may_be_dicom
+from data_prep.readers.file_sets import find_sets
+from data_prep.readers.folders import absolute, walk
+from data_prep.readers.image_files import is_image_file, is_label_file
+from data_prep.readers.other_formats import PICTURES, VIDEO, Unread, unread_among
+from data_prep.readers.study import Study, key_of, path_key
 from data_prep.readers.study_names import study_names
 
 # The DICOM modules are imported where they are needed, so that NIfTI files need no DICOM library.
 if TYPE_CHECKING:
-    from data_prep.readers.dicom.files import DicomFile
-    from data_prep.readers.dicom.identity import Identity, Origin
+    from data_prep.readers.dicom.studies import Part
 
-
-@dataclass(frozen=True)
-class Study:
-    """One image file, or the DICOM files of one study and patient, of which `path` is the common folder.
-
-    `key` is the same whenever and however the study is found again, and reveals nothing about it. It stands for an
-    image file's path, or for the study and patient in DICOM headers; it says nothing about the pixels. Only where
-    several exams of one search share those headers do their pixels count too.
-    """
-
-    name: str
-    path: Path
-    key: str
-    # Compressed lists of paths, since a cohort can have ten million.
-    packed_files: tuple[bytes, ...] = field(default=(), repr=False)
-
-    @property
-    def is_dicom(self) -> bool:
-        return bool(self.packed_files)
-
-    @property
-    def files(self) -> list[Path]:
-        if not self.is_dicom:
-            return [] if is_folder(self.path) else [self.path]
-        names = (name for packed in self.packed_files for name in zlib.decompress(packed).split(b"\0"))
-        return [Path(os.fsdecode(name)) for name in dict.fromkeys(names)]
-
-    def read(self, *, series: Collection[int] = (), spacing_mm: Spacing | None = None) -> Cine:
-        return read_files(self.path, self.files, series, spacing_mm)
-
-
-def read_files(path: Path, files: Iterable[Path], series: Collection[int], spacing_mm: Spacing | None) -> Cine:
-    if is_image_file(path) and not is_folder(path):
-        cine = read_image_file(path)
-    else:
-        from data_prep.readers.dicom.exam import Exam
-
-        cine = Exam(path, files, series).read()
-    return with_spacing(cine, spacing_mm) if spacing_mm else cine
+ILLUSTRATIONS = re.compile(r"screen|snap|thumb|preview|icon|report|plot|figure|overlay", re.IGNORECASE)
 
 
 def find_studies(
@@ -69,140 +31,139 @@ def find_studies(
     *,
     ignore: Callable[[Path], bool] = lambda _: False,
     on_label_file: Callable[[Path], object] = lambda _: None,
+    join_files: bool = True,
 ) -> list[Study]:
     """Every study under `paths`, with names that differ even on a file system that ignores case.
 
-    Label files in folders are skipped. A path with nothing to read still gives a study, whose `read` says why.
+    Label files in folders are skipped. A path with nothing to read, and an image in a format that is not read, still
+    give a study, whose `read` says why. Without `join_files`, each image file is a study, even one frame of a set.
     """
-    roots = [absolute(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    parts: list[_Part] = []
+    roots = [header_file_of(absolute(path)) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    search = _Search(set(roots), ignore, on_label_file)
     for root in roots:
-        found: list[_Part] = []
-        for all_files in walk(root):
-            files = [file for file in all_files if not ignore(file)]
-            found += _image_files_among(files, root, on_label_file)
-            found += _dicom_among([file for file in files if not is_image_file(file)])
-        parts += found or [_Part(Study("", root, _path_key(root)))]
+        search.add_root(root)
 
-    same_keys = grouped(_with_dicom_keys(parts), lambda part: part.study.key)
-    studies = [study for same in same_keys for study in _studies_of(same)]
-    names = study_names(studies, set(roots))
-    return [replace(study, name=name) for study, name in zip(studies, names, strict=True)]
+    readable = [*_image_studies(search.image_files, join_files), *_dicom_studies(search.dicom_parts)]
+    refused = [*search.refused, *_unread_studies(search, readable)]
+    studies = [same[0] for same in grouped([*readable, *refused], lambda study: study.key)]
+    studies.sort(key=search.place_of)
+    names = study_names(studies, search.roots)
+    return [replace(study, name=name, path=on_disk(study.path)) for study, name in zip(studies, names, strict=True)]
 
 
-@dataclass(frozen=True)
-class _Part:
-    """What one folder holds of a study. With an `identity`, it gets its key once all spellings are known."""
+@dataclass
+class _Search:
+    """Sorts the files of each folder by kind."""
 
-    study: Study
-    identity: "Identity | None" = None
-    origins: "set[Origin]" = field(default_factory=set)
+    roots: set[Path]
+    ignore: Callable[[Path], bool]
+    on_label_file: Callable[[Path], object]
+    image_files: list[Path] = field(default_factory=list)
+    dicom_parts: "list[Part]" = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    refused: list[Study] = field(default_factory=list)
+    discs: set[Path] = field(default_factory=set)  # the folders with a DICOMDIR
+    _places: dict[Path, int] = field(default_factory=dict)
+    _count: int = 0
 
+    def add_root(self, root: Path) -> None:
+        found_before = self._count
+        for files in walk(root):
+            self._add_folder([file for file in files if not self.ignore(file)], root)
+        if self._count == found_before:
+            self._refuse(root, "")  # reading it says that it holds nothing
 
-def _path_key(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(real_path(path.parent) / path.name)).hexdigest()[:16]
+    def place_of(self, study: Study) -> int:
+        """Studies are listed in the order in which they were met."""
+        return self._places[study.files[0] if study.is_dicom else study.path]
 
+    def _met(self, path: Path) -> None:
+        self._places.setdefault(path, self._count)
+        self._count += 1
 
-def _image_files_among(files: list[Path], root: Path, on_label_file: Callable[[Path], object]) -> Iterator[_Part]:
-    """A file that the user named is a study, even if it is hidden or looks like labels."""
-    for file in filter(is_image_file, files):
-        is_named = file == root
+    def _refuse(self, path: Path, refusal: str) -> None:
+        self._met(path)
+        self.refused.append(Study("", path, path_key(path), refusal=refusal))
+
+    def _add_folder(self, files: list[Path], root: Path) -> None:
+        images, others = [], []
+        for file in files:
+            if is_image_file(file):
+                images.append(file)
+                self._add_image_file(file, is_named=file == root)
+            elif not is_zip(file):
+                others.append(file)
+            elif file == root or not file.name.startswith("."):
+                self._add_zip(file)
+        self._add_others(others, images)
+
+    def _add_image_file(self, file: Path, *, is_named: bool) -> None:
+        """A file that the user named is a study, even if it is hidden or looks like labels."""
         if not is_named and file.name.startswith("."):
-            continue
+            return
         if not is_named and is_label_file(file):
-            on_label_file(file)
+            self.on_label_file(file)
         else:
-            yield _Part(Study("", file, _path_key(file)))
+            self._met(file)
+            self.image_files.append(file)
 
-
-def _dicom_among(files: list[Path]) -> Iterator[_Part]:
-    images, origins, damaged = defaultdict(list), defaultdict(set), []
-    for file in files:
+    def _add_zip(self, file: Path) -> None:
         try:
-            if found := _identity_of(file):
-                identity, origin = found
-                images[identity].append(file)
-                origins[identity].add(origin)
-        except CineError:
-            damaged.append(file)
-    # Whose a damaged file is cannot be told, so each study in its folder gets it.
-    for identity, own_files in images.items():
-        yield _Part(_dicom_study(own_files + damaged, key=""), identity, origins[identity])
-    if damaged and not images:
-        yield _Part(_dicom_study(damaged, _path_key(damaged[0])))
+            for members in walk_zip(file):
+                self._add_others(members, images=[])
+        except CineError as error:
+            self._refuse(file, str(error))
+
+    def _add_others(self, files: list[Path], images: list[Path]) -> None:
+        """DICOM files, whatever their names, and then what is left."""
+        self.discs.update(file.parent for file in files if file.name.upper() == "DICOMDIR")
+        dicom_files: set[Path] = set()
+        if candidates := list(filter(may_be_dicom, files)):
+            from data_prep.readers.dicom.studies import parts_among
+
+            for part in parts_among(candidates):
+                own_files = part.study.files
+                self._met(own_files[0])
+                self.dicom_parts.append(part)
+                dicom_files.update(own_files)
+        for unread in unread_among([file for file in files if file not in dicom_files], [*images, *dicom_files]):
+            self._met(unread.path)
+            self.unread.append(unread)
 
 
-def _identity_of(file: Path) -> "tuple[Identity, Origin] | None":
-    if not starts_like_dicom(file):
-        return None
-    from data_prep.readers.dicom.files import read_identity
-
-    return read_identity(file)
-
-
-def _dicom_study(files: list[Path], key: str) -> Study:
-    """Of files in one folder."""
-    packed = zlib.compress(b"\0".join(map(os.fsencode, files)))
-    return Study("", files[0] if len(files) == 1 else files[0].parent, key, (packed,))
+def _image_studies(files: list[Path], join_files: bool) -> Iterator[Study]:
+    for in_folder in grouped(dict.fromkeys(files), lambda file: file.parent):
+        sets, loose_slices = find_sets(in_folder) if join_files else ([], set())
+        for found in sets:
+            yield Study("", found.files[0], key_of(found.axis, path_key(found.files[0])), file_set=found)
+        joined = {file for found in sets for file in found.files}
+        for file in in_folder:
+            if file not in joined:
+                yield Study("", file, path_key(file), has_neighbours=file in loose_slices)
 
 
-def _with_dicom_keys(parts: list[_Part]) -> list[_Part]:
-    by_identity = defaultdict(list)
-    for part in parts:
-        if part.identity:
-            by_identity[part.identity].append(part.study)
-    if not by_identity:
-        return parts
-    from data_prep.readers.dicom.identity import study_keys
+def _dicom_studies(parts: "list[Part]") -> list[Study]:
+    if not parts:
+        return []
+    from data_prep.readers.dicom.studies import studies_of
 
-    keys = study_keys(by_identity, lambda identity: [file.header for file in _read_headers(by_identity[identity])])
-    return [
-        replace(part, study=replace(part.study, key=keys[part.identity])) if part.identity else part for part in parts
-    ]
+    return studies_of(parts)
 
 
-def _studies_of(parts: list[_Part]) -> list[Study]:
-    """One study from parts with the same key, unless their folders hold several exams."""
-    whole = _joined([part.study for part in parts])
-    if not parts[0].identity:
-        return [whole]
-    from data_prep.readers.dicom.lookalikes import may_be_several_exams, split_into_exams
+def _unread_studies(search: _Search, readable: list[Study]) -> Iterator[Study]:
+    """Pictures and videos that come with a study, or with the viewer on its disc, are not another."""
+    studies_below = Counter(folder for study in readable for folder in (study.path, *study.path.parents))
+    above_the_cohort = {folder for root in search.roots for folder in (root, *root.parents)}
 
-    by_folder = defaultdict(list)
-    origins: dict[Path, set[Origin]] = defaultdict(set)
-    for part in parts:
-        folder = part.study.path if is_folder(part.study.path) else part.study.path.parent
-        by_folder[folder].append(part.study)
-        origins[folder] |= part.origins
-    if not may_be_several_exams(origins):
-        return [whole]
-    exams = split_into_exams(list(by_folder), lambda folder: _read_headers(by_folder[folder]))
-    if len(exams) == 1:
-        return [whole]
+    def is_illustration(unread: Unread) -> bool:
+        folders = (unread.path, *unread.path.parents)
+        own_folders = [folder for folder in folders if folder not in above_the_cohort]
+        is_on_disc = bool(readable) and not search.discs.isdisjoint(folders)
+        has_study = any(studies_below[folder] == 1 for folder in own_folders)
+        is_named_so = bool(readable) and any(ILLUSTRATIONS.search(folder.name) for folder in own_folders)
+        return unread.format in (PICTURES, VIDEO) and (is_on_disc or has_study or is_named_so)
 
-    studies = []
-    for exam in exams:
-        study = _joined([piece for folder in exam.folders for piece in by_folder[folder]])
-        contents = sorted(exam.digests) or exam.folders
-        studies.append(replace(study, key=hashlib.sha256(repr((whole.key, contents)).encode()).hexdigest()[:16]))
-    return sorted(studies, key=lambda study: study.path)
-
-
-def _read_headers(parts: list[Study]) -> "list[DicomFile]":
-    from data_prep.readers.dicom.files import read_header
-
-    files = []
-    for path in _joined(parts).files:
-        with suppress(CineError):  # reading the study reports it
-            if file := read_header(path):
-                files.append(file)
-    return files
-
-
-def _joined(parts: list[Study]) -> Study:
-    """One study from what several folders, or several inputs, hold of it."""
-    first = parts[0]
-    if not first.is_dicom:
-        return first
-    common_path = Path(os.path.commonpath([part.path for part in parts]))
-    return Study("", common_path, first.key, tuple(packed for part in parts for packed in part.packed_files))
+    for unread in search.unread:
+        if not is_illustration(unread):
+            key = key_of(unread.format.name, path_key(on_disk(unread.path)))
+            yield Study("", unread.path, key, refusal=unread.refusal)

@@ -1,40 +1,42 @@
 """Names for studies, taken from their paths."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from data_prep.grouping import grouped
 from data_prep.readers.folders import is_folder
 from data_prep.readers.image_files import stem_of
+from data_prep.readers.study import Study
 
 KEY_CHARACTERS_IN_A_NAME = 6
 
 
-class Found(Protocol):
-    @property
-    def path(self) -> Path: ...
-    @property
-    def key(self) -> str: ...
-    @property
-    def is_dicom(self) -> bool: ...
-
-
-def study_names(studies: Sequence[Found], roots: Collection[Path]) -> list[str]:
+def study_names(studies: Sequence[Study], roots: Collection[Path]) -> list[str]:
     """Names that differ even on a file system that ignores case. `roots` are the paths that the user gave.
 
-    An image file gives its name, and a DICOM study that of the outermost folder that holds no other study. Duplicate
-    names take on those of their parent folders, as few as tell them apart, or else a part of their key.
+    An image file gives its name, a set of them what their names share, and a DICOM study the name of the outermost
+    folder that holds no other study. Duplicate names
+    take on those of their parent folders, as few as tell them apart, or else a part of their key.
     """
-    studies_below = Counter(folder for study in studies for folder in (study.path, *study.path.parents))
-    paths = [_own_folder(study.path, roots, studies_below) if study.is_dicom else study.path for study in studies]
-    names = [name.lstrip(".") or "study" for name in _shortest_distinct([_parts(path) for path in paths])]
+    readable = [study for study in studies if not study.refusal]
+    studies_below = Counter(folder for study in readable for folder in (study.path, *study.path.parents))
+    all_parts = [_name_parts(study, roots, studies_below) for study in studies]
+    names = [name.lstrip(".") or "study" for name in _shortest_distinct(all_parts)]
     uses = Counter(name.casefold() for name in names)
     return [
         name if uses[name.casefold()] == 1 else f"{name}-{study.key[:KEY_CHARACTERS_IN_A_NAME]}"
         for study, name in zip(studies, names, strict=True)
     ]
+
+
+def _name_parts(study: Study, roots: Collection[Path], studies_below: Counter[Path]) -> tuple[str, ...]:
+    if study.file_set:
+        return *_parts(study.path.parent), *filter(None, [study.file_set.name])
+    if study.refusal and not is_folder(study.path):
+        return *study.path.parent.parts[1:], study.path.stem
+    return _parts(_own_folder(study.path, roots, studies_below) if study.is_dicom else study.path)
 
 
 def _own_folder(path: Path, roots: Collection[Path], studies_below: Counter[Path]) -> Path:
@@ -48,7 +50,7 @@ def _own_folder(path: Path, roots: Collection[Path], studies_below: Counter[Path
 
 def _parts(path: Path) -> tuple[str, ...]:
     """The names of its folders, and its own without a file's extension."""
-    name = path.name if is_folder(path) else stem_of(path).removesuffix(".dcm")
+    name = path.name if is_folder(path) else re.sub(r"\.(dcm|zip|ZIP)$", "", stem_of(path))
     return *path.parent.parts[1:], name
 
 

@@ -1,6 +1,7 @@
 """From the array of an image file, with its axes in any order, to a cine."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,20 @@ from numpy.typing import NDArray
 from data_prep import anatomy
 from data_prep.cine import Cine, CineError, FileGrid
 from data_prep.flags import Flag, make_flag
-from data_prep.geometry import directions_of, is_oblique, spacing_of
+from data_prep.geometry import directions_of, spacing_of
+from data_prep.image_order import are_frames, holds_slices_and_frames
 from data_prep.readers.header_values import plausible_frame_time_ms
 from data_prep.readers.spacing import UNSET_SPACING_MM, checked_spacing, without_spacing
 
 MIN_SIDE_PIXELS = 8
+MAX_STRIP_PIXELS = 60  # as many as a cine has frames
 MAX_SKEW_COSINE = 0.05  # changes a volume by 0.1%
 MAX_NAN_FRACTION_FOR_A_NOTE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """What a NIfTI or NRRD file holds. The first three axes of `array` are space, and `affine` maps them.
+    """What an image file holds. The first three axes of `array` are space, and `affine` maps them.
 
     Attributes:
         nifti_header: The fields that place a NIfTI file's voxels in space and time.
@@ -36,6 +39,7 @@ class Volume:
     nifti_header: dict[str, Any] = field(default_factory=dict)
     nrrd_header: dict[str, Any] = field(default_factory=dict)
     spacing_conflict: str = ""
+    flags: tuple[Flag, ...] = ()
 
     def __post_init__(self) -> None:
         path, array = self.path, self.array
@@ -55,39 +59,32 @@ class Volume:
 
 def cine_from_volume(volume: Volume) -> Cine:
     """Puts the axes in the order `(x, y, slice, frame)`. Nothing is flipped or resampled."""
-    path, array, flags = volume.path, volume.array_4d, []
+    path, array, flags = volume.path, volume.array_4d, list(volume.flags)
     spacing_mm = spacing_of(volume.affine)
     slice_axis = _slice_axis(array.shape[:3], spacing_mm)
     x_axis, y_axis = (axis for axis in range(3) if axis != slice_axis)
     axes = [x_axis, y_axis, slice_axis, 3]
     affine = volume.affine[:, axes]
+    _check_axes(volume, axes)
 
-    slices = array.shape[slice_axis]
-    if array.shape[3] == 1 and _too_long_for_a_stack(slices, spacing_mm[slice_axis], spacing_mm[x_axis]):
+    if array.shape[3] == 1 and (reason := _why_frames(path, array.transpose(axes)[..., 0], spacing_mm[axes[:3]])):
         axes = [x_axis, y_axis, 3, slice_axis]
-        found = f"The file is too long for a stack of slices, so it was read as {slices} frames of one slice."
+        found = f"{reason}, so it was read as {array.shape[slice_axis]} frames of one slice."
         flags.append(make_flag("slices_read_as_frames", found))
     if _is_sheared(path, affine):
         affine = _without_shear(affine)
         flags.append(make_flag("slices_shifted", "The stack is sheared.", severity="note"))
 
     pixels = np.asfortranarray(array.transpose(axes), dtype=array.dtype.newbyteorder("="))
-    if min(pixels.shape[:2]) < MIN_SIDE_PIXELS:
-        raise CineError(f"{path}: its shape is {volume.array.shape}, which holds no slices of a usable size.")
-    if flag := _not_a_number_flag(pixels):
-        pixels = np.nan_to_num(pixels, nan=0, posinf=0, neginf=0)
-        flags.append(flag)
-
     cine = Cine(
         pixels,
         affine,
         frame_time_ms=plausible_frame_time_ms(volume.frame_time_ms) if pixels.shape[3] > 1 else None,
         flags=tuple(flags),
-        orientation_known=is_oblique(affine),
         sources=((path, 0),),
         grid=FileGrid(volume.array.shape, tuple(np.argsort(axes).tolist()), volume.affine, volume.nifti_header),
     )
-    cine = checked_spacing(cine)
+    cine = checked_spacing(with_finite_pixels(cine))
     if cine.spacing_known and volume.spacing_conflict:
         return without_spacing(cine, volume.spacing_conflict, cine.spacing_mm)
     return cine
@@ -100,6 +97,40 @@ def _slice_axis(lengths: tuple[int, ...], spacing_mm: NDArray) -> int:
         return int(spacing_mm.argmax())
     has_short_axis = 2 * min(lengths) <= min(lengths[2], np.median(lengths))
     return int(np.argmin(lengths)) if has_short_axis else 2
+
+
+def has_slices_across_the_image(shape: Sequence[int]) -> bool:
+    """Whether `(x, y, slice, frame)` has a strip for an image, and a true side for its slices or frames."""
+    narrow, wide = sorted(shape[:2])
+    is_strip = 2 * narrow <= wide and 2 * narrow <= max(shape[2:]) and narrow <= MAX_STRIP_PIXELS
+    return is_strip or wide < min(shape[2:])
+
+
+def _check_axes(volume: Volume, axes: list[int]) -> None:
+    shape = [volume.array_4d.shape[axis] for axis in axes]
+    found = f"{volume.path}: its shape is {volume.array.shape}"
+    if has_slices_across_the_image(shape):
+        spacing = "{:.3g} x {:.3g} x {:.3g} mm".format(*spacing_of(volume.affine))
+        raise CineError(
+            f"{found} with a spacing of {spacing}, so its axes are in another order than its header says. "
+            "Transpose the array to (x, y, slice, frame), and save it again."
+        )
+    if min(shape[:2]) < MIN_SIDE_PIXELS:
+        raise CineError(f"{found}, which holds no slices of a usable size.")
+
+
+def _why_frames(path: Path, images: NDArray, spacing_mm: NDArray) -> str:
+    """Why the third axis of images `(x, y, n)` is time; empty if it is space. It is refused if it is both."""
+    count = images.shape[2]
+    if are_frames(images):
+        return "The third axis looks like time, since the body stays still along it"
+    if holds_slices_and_frames(images):
+        raise CineError(
+            f"{path}: its {count} images are slices x frames along one axis, as ITK's series reader stacks them. "
+            "Give the DICOM files, or save it in 4D as (x, y, slice, frame)."
+        )
+    is_too_long = _too_long_for_a_stack(count, spacing_mm[2], spacing_mm[0])
+    return "The file is too long for a stack of slices" if is_too_long else ""
 
 
 def _too_long_for_a_stack(slices: int, slice_distance_mm: float, pixel_size_mm: float) -> bool:
@@ -129,10 +160,12 @@ def _without_shear(affine: NDArray) -> NDArray[np.float64]:
     return straight
 
 
-def _not_a_number_flag(pixels: NDArray) -> Flag | None:
+def with_finite_pixels(cine: Cine) -> Cine:
+    pixels = cine.pixels
     count = pixels.size - np.count_nonzero(np.isfinite(pixels)) if pixels.dtype.kind == "f" else 0
     if not count:
-        return None
+        return cine
     is_much = count > MAX_NAN_FRACTION_FOR_A_NOTE * pixels.size
     found = f"{count} voxels were NaN or infinite, and were read as 0."
-    return make_flag("not_a_number", found, severity="warning" if is_much else "note")
+    flag = make_flag("not_a_number", found, severity="warning" if is_much else "note")
+    return replace(cine, pixels=np.nan_to_num(pixels, nan=0, posinf=0, neginf=0), flags=(*cine.flags, flag))

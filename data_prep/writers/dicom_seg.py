@@ -19,8 +19,9 @@ from pydicom.valuerep import DA, TM, DSfloat
 
 from data_prep.cine import Cine, CineError, Segmentation
 from data_prep.grouping import grouped
+from data_prep.readers.archives import open_file
 from data_prep.readers.dicom.files import read_header
-from data_prep.readers.dicom.header import Header
+from data_prep.readers.dicom.header import Header, same_grid
 from data_prep.readers.limits import decoding
 from data_prep.segment_styles import SEGMENT_STYLES
 from data_prep.writers.atomic import whole_or_nothing
@@ -54,9 +55,12 @@ def write_dicom_seg(
         raise CineError("DICOM SEG refers to DICOM images, and this cine does not lie on any. Write NIfTI instead.")
     cine.check_shape(segmentation.labels, folder)
     sources = _source_images(cine)
+    if not all(image.header.is_placed and same_grid(image.header, sources[0].header) for image in sources):
+        found = "DICOM SEG needs images with a position and on one grid, and these lack that"
+        raise CineError(f"{folder}: {found}. Write NIfTI instead.")
     first_path, _ = cine.sources[0]
-    with decoding(first_path):
-        first = dcmread(first_path, stop_before_pixels=True, force=True)
+    with decoding(first_path), open_file(first_path) as file:
+        first = dcmread(file, stop_before_pixels=True, force=True)
     shared, segments, series_uid = _patient_and_study(first), _segment_descriptions(version, corrected), hd.UID()
 
     phases = cine.pixels.shape[3]

@@ -38,7 +38,7 @@ def write_nifti(voxels: NDArray, cine: Cine, path: str | Path) -> None:
     if not path.name.endswith((".nii", ".nii.gz")):
         raise CineError(f"{path}: the name of a NIfTI file ends in .nii or .nii.gz.")
     cine.check_shape(voxels, path)
-    if cine.sources and real_path(path) == real_path(cine.sources[0][0]):
+    if not cine.series and any(real_path(path) == real_path(source) for source, _ in cine.sources):
         raise CineError(f"{path}: is the input, and is never written over. Choose another name.")
 
     voxels = as_stored(voxels, cine)

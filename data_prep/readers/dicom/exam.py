@@ -5,22 +5,27 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from data_prep.cine import Cine, CineError
 from data_prep.flags import Flag, make_flag
 from data_prep.grouping import grouped
 from data_prep.readers.dicom.assembly import assemble
-from data_prep.readers.dicom.checks import defect_of
-from data_prep.readers.dicom.files import DicomFile, read_header
+from data_prep.readers.dicom.checks import EXPORT_AGAIN, KEEP_POSITIONS, defect_of, stack_flags, with_shared_phases
+from data_prep.readers.dicom.files import DicomFile, has_study_uid_an_image, read_header
 from data_prep.readers.dicom.identity import Identity, Origin, study_keys
 from data_prep.readers.dicom.lookalikes import Contents, are_two_exams, may_be_several_exams, split_into_exams
-from data_prep.readers.dicom.scans import Scan, find_scans
-from data_prep.readers.dicom.stacks import MAX_REPEATED_FRACTION, Stack, find_stacks, same_protocol, series_text
+from data_prep.readers.dicom.scans import SINGLE_FRAMES, Scan, find_scans
+from data_prep.readers.dicom.stacks import (
+    MAX_REPEATED_FRACTION,
+    SAME_PLANE_COSINE,
+    Stack,
+    find_stacks,
+    same_protocol,
+    series_text,
+)
+from data_prep.wording import for_the_caller
 
 PARALLEL_COSINE = 0.996  # 5 degrees
-NEXT_SLICE_GAP_RANGE = (0.6, 1.5)  # a slice that continues a stack lies this many of its gaps from the nearest slice
-GAP_OF_A_SINGLE_SLICE_MM = 15.0
+GEOMETRY_FIELDS = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "TriggerTime")
 
 
 @dataclass(frozen=True)
@@ -48,56 +53,111 @@ class Exam:
                     self.files.append(dicom_file)
             except CineError as error:
                 self.damaged.append(str(error))
-        if (studies := _count_studies(self.files)) > 1:
+        self._uids_ignored = has_study_uid_an_image(self.files)
+        if not self._uids_ignored and (studies := _count_studies(self.files)) > 1:
             raise CineError(f"{path}: holds {studies} studies or patients. Name one's folder, or use find_studies.")
-        self.scans = find_scans(self.files)
+        self.scans = find_scans(self.files, self.chosen)
         if self.chosen:
-            self.stacks = find_stacks(self._chosen_scans())
+            self.stacks = find_stacks(self._chosen_scans(), are_chosen=True)
+        elif cines := [scan for scan in self.scans if not scan.not_a_cine]:
+            self.stacks = [stack for stack in find_stacks(cines) if not stack.is_long_axis]
         else:
-            stacks = find_stacks([scan for scan in self.scans if not scan.not_a_cine])
-            self.stacks = [stack for stack in stacks if not stack.is_long_axis]
+            self.stacks = self._stack_of_one_phase()
 
     def _chosen_scans(self) -> list[Scan]:
-        if absent := self.chosen - {scan.series for scan in self.scans}:
-            raise self._refusal(f"there are no images of series {series_text(tuple(sorted(absent)))}")
+        if absent := self.chosen - {number for scan in self.scans for number in scan.all_series}:
+            if unusable := [file for file in self.files if file.header.integer("SeriesNumber") in absent]:
+                raise self._refusal(*_why_unusable(unusable))
+            present = series_text(tuple(sorted({file.header.integer("SeriesNumber") for file in self.files})))
+            raise self._refusal(
+                f"there are no images of series {series_text(tuple(sorted(absent)))}", f"It has {present}."
+            )
         scans = [scan for scan in self.scans if scan.series in self.chosen]
         cines = {scan.series for scan in scans if not scan.not_a_cine}  # a series may hold phase images as well
         return [scan for scan in scans if scan.series not in cines or not scan.not_a_cine]
 
-    def _refusal(self, found: str, advice: str = "") -> CineError:
+    def _stack_of_one_phase(self) -> list[Stack]:
+        """Only ED, or ED and ES, exported on their own. Among other images they could be a localiser or black blood."""
+
+        def may_be_a_phase(scan: Scan) -> bool:
+            is_cut_short = len(scan.images) < scan.header.integer("CardiacNumberOfImages")
+            is_spin_echo = "SE" in scan.header.text("ScanningSequence")
+            return scan.not_a_cine == SINGLE_FRAMES and not is_cut_short and not is_spin_echo
+
+        stacks = find_stacks(self.scans) if all(map(may_be_a_phase, self.scans)) else []
+        is_one_stack = len(stacks) == 1 and not stacks[0].replaced and not stacks[0].has_few_slices
+        return stacks if is_one_stack and stacks[0].faces_apex else []
+
+    def _refusal(self, found: str, advice: str) -> CineError:
         if self.damaged:
             return CineError(f"{self.path}: {found}. Perhaps because of {self.damaged[0]}")
-        advice = advice or "Run `cineseg inspect` to see what is there, and choose with --series."
-        return CineError(f"{self.path}: {found}. {advice}")
+        return CineError(f"{self.path}: {found}. {for_the_caller(advice)}")
+
+    def _why_no_stack(self) -> tuple[str, str]:
+        """What was found, and what to do. `--series` is advised only if there is a series that it could take."""
+        if len(self.files) == len(self.files[0].frames) == 1 and self.path == self.files[0].path:
+            return "is a single image, not a cine", "Name the folder that holds the whole series."
+        if not self.scans:
+            return _why_unusable(self.files)
+        stacks = [stack for stack in find_stacks(self.scans) if not defect_of(stack)]
+        best = next((stack for stack in stacks if len(stack.scans) > 1 or len(stack.reference.images) > 1), None)
+        if best is None:
+            return "holds no short-axis cine", "Export the short-axis cine with all its phases."
+        reason = best.reference.not_a_cine or "a long-axis cine"
+        reason = "each slice has a single phase" if len(best.reference.images) == 1 else reason
+        numbers = series_text(best.series)
+        found = f"holds no short-axis cine (series {numbers}: {reason})"
+        return found, f"Export the short-axis cine, or take that series anyway with --series {numbers}."
+
+    def _other_choice(self, stack: Stack) -> str:
+        """A sentence that names another stack which `--series` could take; empty if there is none."""
+        for other in self.stacks[1:]:
+            is_apart = set(other.series).isdisjoint(stack.series)
+            if is_apart and not other.has_few_slices and not defect_of(with_shared_phases(other)):
+                return for_the_caller(f" Another stack can be taken with --series {series_text(other.series)}.")
+        return ""
 
     def stack(self) -> Stack:
-        """The stack to take. Raises if there is none, or if it is not whole."""
+        """The stack to take, with all the phases that were scanned. Raises if there is none, or if it is not whole."""
         if not self.files:
-            raise CineError(self.damaged[0] if self.damaged else f"{self.path}: holds no DICOM, NIfTI or NRRD image.")
+            nothing = f"{self.path}: holds no DICOM, NIfTI, NRRD or MetaImage image."
+            raise CineError(self.damaged[0] if self.damaged else nothing)
         if not self.stacks:
-            if self.path.is_file() and len(self.files[0].frames) == 1:
-                raise self._refusal("is a single image, not a cine", "Name the folder that holds the whole series.")
-            raise self._refusal("holds no short-axis cine")
+            raise self._refusal(*self._why_no_stack())
         stack = self.stacks[0]
+        if self._uids_ignored and (stack.replaced or any(not other.has_few_slices for other in self.stacks[1:])):
+            found = "every image has its own StudyInstanceUID, and the stacks in it may be several patients'"
+            raise self._refusal(found, "Give each stack a folder of its own, or anonymise again keeping the UIDs.")
         is_mostly_repeated = len(stack.replaced) > MAX_REPEATED_FRACTION * len(stack.scans)
         if is_mostly_repeated and are_two_exams(Contents.of(stack.scans), Contents.of(stack.replaced)):
             raise self._refusal("seems to hold two exams under one UID and name", "Give each a folder of its own.")
-        if defect := defect_of(stack) or self._left_out(stack):
-            raise self._refusal(defect, "Export the series again, or choose others with --series.")
+        if defect := self._left_out(stack) or defect_of(with_shared_phases(stack)):
+            found, advice = defect
+            raise self._refusal(found, advice + self._other_choice(stack))
         return stack
 
-    def _left_out(self, stack: Stack) -> str:
+    def _left_out(self, stack: Stack) -> tuple[str, str] | None:
         """Names a slice that continues the stack but could not join it: without it the heart would be cut short."""
         for other in self.stacks[1:]:
             if scan := _continuation(stack, other.scans):
-                differs = f"differs from series {series_text(stack.series)} in matrix, angle, sequence or contrast"
-                return f"{stack.slice_name(scan)} {differs}"
+                own, both = series_text(stack.series), series_text(tuple(sorted({*stack.series, *other.series})))
+                found = f"{stack.slice_name(scan)} differs from series {own} in matrix, angle, sequence or contrast"
+                if abs(stack.normal @ other.normal) > SAME_PLANE_COSINE and not self.chosen:
+                    return found, f"If it belongs to the stack, give --series {both}."
+                is_apart = set(other.series).isdisjoint(stack.series)
+                return (
+                    found,
+                    f"To leave it out, give --series {own}." if is_apart else "Remove its files to leave it out.",
+                )
         remnants = [scan for scan in self.scans if scan.not_a_cine and self._is_remnant(scan, stack)]
         # Those of the stack's own series count one by one, and those of another series together.
         for scans in grouped(remnants, lambda scan: scan if scan.series in stack.series else scan.series):
             if scan := _continuation(stack, scans):
-                return f"{stack.slice_name(scan)} has {len(scan.images)} of {len(stack.scans[0].images)} phases"
-        return ""
+                return (
+                    f"{stack.slice_name(scan)} has {len(scan.images)} of {len(stack.scans[0].images)} phases",
+                    EXPORT_AGAIN,
+                )
+        return None
 
     def _is_remnant(self, scan: Scan, stack: Stack) -> bool:
         """A slice that has lost most of its phases no longer looks like a cine."""
@@ -108,20 +168,26 @@ class Exam:
 
     def read(self) -> Cine:
         stack = self.stack()
-        return assemble(self.path, stack, list(self._flags(stack)))
+        shared = with_shared_phases(stack)
+        return assemble(self.path, shared, [*self._flags(stack), *stack_flags(shared, as_scanned=stack)])
 
     def _flags(self, stack: Stack) -> Iterator[Flag]:
         if self.damaged:
             yield make_flag("damaged_files", f"{len(self.damaged)} of the exam's files could not be read.")
         if not stack.faces_apex:
-            yield make_flag("unusual_plane", "The slices are not angled like a usual short-axis stack.")
-        if reason := stack.scans[0].not_a_cine:
+            found = "The slices are not angled like a usual short-axis stack."
+            yield make_flag("unusual_plane", found + self._other_choice(stack))
+        if self._uids_ignored:
+            yield make_flag("uids_ignored", "Every image has its own StudyInstanceUID, so their folder made the study.")
+        if self.chosen and (reason := stack.reference.not_a_cine):
             yield make_flag("not_a_cine", f"The chosen series does not look like a cine: {reason}.")
         for other in filter(self._is_alternative, self.stacks[1:]):
             found = (
                 f"Series {series_text(stack.series)} was taken. "
                 f"Series {series_text(other.series)} is another cine, with {len(other.scans)} slices."
             )
+            if set(other.series).isdisjoint(stack.series):
+                found += for_the_caller(f" To measure that one, give --series {series_text(other.series)}.")
             yield make_flag("other_stack", found, severity="note" if other.has_few_slices else "warning")
 
     def _is_alternative(self, other: Stack) -> bool:
@@ -136,7 +202,7 @@ class Exam:
         for scans in grouped(self.scans, lambda scan: (scan.series, verdicts[scan])):
             frames = max(len(scan.images) for scan in scans)
             lines.append(_line(scans[0].images[0].file, len(scans), frames, verdicts[scans[0]]))
-        listed = {line.number for line in lines}
+        listed = {number for scan in self.scans for number in scan.all_series}
         for files in grouped(self.files, lambda file: file.header.integer("SeriesNumber")):
             if files[0].header.integer("SeriesNumber") not in listed:
                 lines.append(_line(files[0], 1, len(files), "in colour, or without a position"))
@@ -168,18 +234,19 @@ def _count_exams(files: list[DicomFile]) -> int:
     return len(split_into_exams(list(by_folder), lambda folder: by_folder[folder]))
 
 
+def _why_unusable(files: list[DicomFile]) -> tuple[str, str]:
+    """Of files that gave no scan: what was found, and what to do."""
+    header = files[0].frames[0]
+    if header.integer("SamplesPerPixel") != 1:
+        return "the images are in colour, as screen captures are", "Export the original images."
+    lacking = [keyword for keyword in GEOMETRY_FIELDS if not any(header.numbers(keyword))]
+    return f"the images lack {', '.join(lacking) or 'a valid position'}, so they cannot be placed", KEEP_POSITIONS
+
+
 def _continuation(stack: Stack, scans: list[Scan]) -> Scan | None:
-    """The nearest of some parallel scans, if it lies where the stack's next slice would."""
-    if abs(scans[0].normal @ stack.normal) < PARALLEL_COSINE:
-        return None
-
-    def distance_mm(scan: Scan) -> float:
-        return float(np.abs(stack.depths_mm - stack.depth_mm(scan)).min())
-
-    gap_mm = np.diff(stack.depths_mm).mean() if len(stack.scans) > 1 else GAP_OF_A_SINGLE_SLICE_MM
-    nearest = min(scans, key=distance_mm)
-    low, high = NEXT_SLICE_GAP_RANGE
-    return nearest if low * gap_mm < distance_mm(nearest) < high * gap_mm else None
+    is_parallel = stack.reference.has_position and abs(scans[0].normal @ stack.normal) >= PARALLEL_COSINE
+    is_same_series = not stack.reference.has_position and scans[0].series in stack.series
+    return stack.continuation(scans) if is_parallel or is_same_series else None
 
 
 def _line(file: DicomFile, slices: int, frames: int, verdict: str) -> Series:

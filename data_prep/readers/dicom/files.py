@@ -1,9 +1,11 @@
 """Reads DICOM files as far as their pixels, and no further."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from pydicom import FileDataset, config
 from pydicom.filereader import read_partial
@@ -11,7 +13,8 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID
 
 from data_prep.cine import CineError
-from data_prep.readers.dicom import has_dicom_prefix, starts_like_dicom
+from data_prep.readers.archives import open_file
+from data_prep.readers.dicom import START_BYTES, has_dicom_prefix, starts_like_dicom
 from data_prep.readers.dicom.header import FIELDS, IDENTITY_FIELDS, ORIGIN_FIELDS, Header
 from data_prep.readers.dicom.identity import Identity, Origin
 from data_prep.readers.limits import check_size, decoding
@@ -21,6 +24,7 @@ IDENTITY_TAGS = sorted(int(Tag(keyword)) for keyword in ("SOPClassUID", *IDENTIT
 HEADER_TAGS = sorted(int(Tag(keyword)) for keyword in (*FIELDS, *FUNCTIONAL_GROUPS, "PixelData"))
 DEFER_BYTES = 1024  # pydicom reads a longer value, such as the pixels, only when it is asked for
 MAX_FRAMES_IN_A_FILE = 100_000
+MIN_LONE_IMAGES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,26 +61,53 @@ def read_header(path: Path) -> DicomFile | None:
         shared_groups, groups_by_frame = (dataset.get(keyword) for keyword in FUNCTIONAL_GROUPS)
         if shared_groups:
             header = header.updated(shared_groups[0])
-        frames = [header.updated(groups) for groups in groups_by_frame] if groups_by_frame else [header] * count
+        if groups_by_frame:
+            frames = [header.updated(groups) for groups in groups_by_frame]
+        else:
+            frames = _plain_frames(header, count) if count > 1 else [header]
         if len(frames) != count:
             raise ValueError(f"it describes {len(frames)} of its {count} frames")
         return DicomFile(path, header, frames, dataset)
 
 
+def has_study_uid_an_image(files: Iterable[DicomFile]) -> bool:
+    """Whether these are one patient's single images, each with a StudyInstanceUID of its own, as `dicomanon` leaves."""
+    uids, patients = set(), set()
+    for file in files:
+        identity = Identity.of(file.header)
+        if len(file.frames) > 1 or identity.study_uid in uids:
+            return False
+        uids.add(identity.study_uid)
+        patients.add(identity.patient)
+    return len(uids) >= MIN_LONE_IMAGES and len(patients) == 1
+
+
+def _plain_frames(header: Header, count: int) -> list[Header]:
+    """A file without functional groups has one trigger time at most, and the steps from frame to frame."""
+    steps_ms = header.numbers("FrameTimeVector")[1:] or header.numbers("FrameTime") * (count - 1)
+    if len(steps_ms) != count - 1 or not all(steps_ms):
+        return [header.with_numbers(TriggerTime=())] * count
+    times_ms = accumulate(steps_ms, initial=header.number("TriggerTime") or 0)
+    return [header.with_numbers(TriggerTime=[time_ms]) for time_ms in times_ms]
+
+
 def _read_image(path: Path, tags: Sequence[int]) -> tuple[FileDataset, Header] | None:
     """None for a file that is no DICOM image. Without the prefix, so is one that does not parse: it is a stray file."""
-    if has_dicom_prefix(path):
-        return _read_tags(path, tags)
-    if not starts_like_dicom(path):
-        return None
-    try:
-        found = _read_tags(path, tags)
-    except Exception:  # pydicom raises errors of many types over arbitrary bytes
-        return None
+    with open_file(path) as file:
+        start = file.read(START_BYTES)
+        file.seek(0)
+        if has_dicom_prefix(start):
+            return _read_tags(file, tags)
+        if not starts_like_dicom(start):
+            return None
+        try:
+            found = _read_tags(file, tags)
+        except Exception:  # pydicom raises errors of many types over arbitrary bytes
+            return None
     return found if found and found[1].text("SOPClassUID") else None
 
 
-def _read_tags(path: Path, tags: Sequence[int]) -> tuple[FileDataset, Header] | None:
+def _read_tags(file: Any, tags: Sequence[int]) -> tuple[FileDataset, Header] | None:
     """Stops after the last of the sorted `tags`. None if the object is no image."""
     highest_tag = 0
 
@@ -85,8 +116,7 @@ def _read_tags(path: Path, tags: Sequence[int]) -> tuple[FileDataset, Header] | 
         highest_tag = int(tag)
         return highest_tag > tags[-1]
 
-    with path.open("rb") as file:
-        dataset = read_partial(file, is_past_last_tag, DEFER_BYTES, force=True, specific_tags=list(tags))
+    dataset = read_partial(file, is_past_last_tag, DEFER_BYTES, force=True, specific_tags=list(tags))
     header = Header({}, little_endian=bool(dataset.original_encoding[1])).updated(dataset)
     header = header.updated(dataset.file_meta)
     if not _is_image(header.text("SOPClassUID", "MediaStorageSOPClassUID")):

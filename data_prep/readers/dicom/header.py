@@ -7,9 +7,10 @@ anonymisers leave, and fails on a malformed number that may not even be needed.
 import math
 import re
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, decode_bytes
@@ -27,6 +28,8 @@ FUNCTIONAL_GROUP_MACROS = (  # the sequences in which Enhanced MR keeps these fi
     "PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "PixelValueTransformationSequence",
     "FrameContentSequence", "CardiacSynchronizationSequence", "MRImageFrameTypeSequence", "MREchoSequence",
     "MRModifierSequence",
+    # Legacy Converted Enhanced MR keeps here what has no place in the others, such as TriggerTime.
+    "UnassignedSharedConvertedAttributesSequence", "UnassignedPerFrameConvertedAttributesSequence",
 )
 FIELDS = (
     *IDENTITY_FIELDS, *PIXEL_FIELDS.values(), "SpecificCharacterSet", "SOPClassUID", "SOPInstanceUID", "Modality",
@@ -38,7 +41,8 @@ FIELDS = (
     "AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime", "FrameAcquisitionDateTime", "ScanningSequence",
     "SequenceName", "PulseSequenceName", "EchoTime", "EffectiveEchoTime", "InversionTime", "InversionRecovery",
     "PhaseContrast", "ContrastBolusAgent", "PatientSize", "PatientWeight", "StudyDate", "FrameOfReferenceUID",
-    "StudyTime", "MediaStorageSOPClassUID",
+    "StudyTime", "MediaStorageSOPClassUID", "SliceLocation", "FrameTime", "FrameTimeVector", "Tagging",
+    "TagSpacingFirstDimension", "PixelPaddingValue", "PixelPaddingRangeLimit", "SpacingBetweenSlices", "Manufacturer",
 )
 # fmt: on
 KEYWORDS = {int(Tag(keyword)): keyword for keyword in FIELDS}
@@ -84,6 +88,11 @@ class Header:
                 header = header.updated(dataset[tag].value[0])
         return header
 
+    def with_numbers(self, **fields: Iterable[float]) -> "Header":
+        """For fields whose numbers DICOM stores as text."""
+        values = {keyword: "\\".join(map(str, numbers)).encode() for keyword, numbers in fields.items()}
+        return Header(self.values | values, self.little_endian)
+
     def text(self, *keywords: str) -> str:
         for keyword in keywords:
             if text := self.values.get(keyword, b"").strip(b" \0"):
@@ -107,6 +116,22 @@ class Header:
         """Text that a person typed, which is in the file's character set."""
         character_sets = re.findall(r"ISO[_ ][\w ]+\d|GB\w+", self.text("SpecificCharacterSet"))
         return decode_bytes(self.values.get(keyword, b""), convert_encodings(character_sets), set()).strip(" \0")
+
+    def pixel_value(self, keyword: str) -> int | None:
+        """A field that is signed if the pixels are."""
+        value, is_signed = self.values.get(keyword, b""), bool(self.integer("PixelRepresentation"))
+        byte_order: Literal["little", "big"] = "little" if self.little_endian else "big"
+        return int.from_bytes(value, byte_order, signed=is_signed) if len(value) == 2 else None
+
+    @property
+    def cosines(self) -> tuple[float, ...]:
+        """Along a row and along a column; empty if they are missing or were erased."""
+        cosines = self.numbers("ImageOrientationPatient")
+        return cosines if len(cosines) == 6 and any(cosines[:3]) and any(cosines[3:]) else ()
+
+    @property
+    def is_placed(self) -> bool:
+        return bool(self.cosines) and len(self.numbers("ImagePositionPatient")) == 3
 
     @property
     def clock_s(self) -> float | None:

@@ -8,7 +8,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache
 
@@ -44,6 +44,10 @@ class Identity:
     def exact_fields(self) -> tuple[object, ...]:
         """What must be equal throughout a study. "Case 1" and "Case 2" are never a typo."""
         return self.study_uid, self.patient_id, self.birth_date, self.name_numbers
+
+    @property
+    def patient(self) -> "Identity":
+        return replace(self, study_uid="")
 
     @property
     def name_letters(self) -> str:

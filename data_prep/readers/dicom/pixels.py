@@ -1,17 +1,19 @@
 """The pixels of a file whose header has been read."""
 
+from io import BytesIO
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import uid
+from pydicom import dcmread, uid
 from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import Decoder
 
 from data_prep.cine import CineError
+from data_prep.readers.archives import open_file, zip_holding
 from data_prep.readers.dicom import jpeg
 from data_prep.readers.dicom.files import DicomFile
-from data_prep.readers.dicom.header import PIXEL_FIELDS
+from data_prep.readers.dicom.header import PIXEL_FIELDS, Header
 from data_prep.readers.limits import decoding
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -34,6 +36,15 @@ def read_pixels(file: DicomFile) -> NDArray:
         return np.reshape(pixels, shape)
 
 
+def padding_in(stored: NDArray, header: Header) -> NDArray[np.bool_] | None:
+    """Where stored values are padding and not signal; None if the header names no padding, or only 0."""
+    value, limit = header.pixel_value("PixelPaddingValue"), header.pixel_value("PixelPaddingRangeLimit")
+    if value is None or not (value or limit):
+        return None
+    low, high = sorted((value, value if limit is None else limit))
+    return (stored >= np.int64(low)) & (stored <= np.int64(high))
+
+
 def _transfer_syntax(file: DicomFile) -> uid.UID:
     """A file without meta information is uncompressed."""
     return file.dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
@@ -49,6 +60,9 @@ def _decoder_for(file: DicomFile) -> Decoder:
 
 
 def _pixel_data(file: DicomFile) -> bytes:
+    if zip_holding(file.path):  # pydicom cannot open it again by its path
+        with open_file(file.path) as member:
+            return dcmread(BytesIO(member.read()), force=True).PixelData or b""
     unread: Any = file.dataset.get_item("PixelData", keep_deferred=True)
     is_deflated = _transfer_syntax(file) == uid.DeflatedExplicitVRLittleEndian
     has_length = unread.length != UNDEFINED_LENGTH

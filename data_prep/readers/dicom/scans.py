@@ -1,8 +1,9 @@
 """Images into scans: each is one acquisition of one slice, with its frames in order of time."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from statistics import median, median_low
@@ -12,11 +13,15 @@ from numpy.typing import NDArray
 
 from data_prep import anatomy
 from data_prep.grouping import clustered, grouped
+from data_prep.readers.archives import size_of
+from data_prep.readers.dicom.descriptions import without_numbers, word_for_another_sequence
 from data_prep.readers.dicom.files import DicomFile
 from data_prep.readers.dicom.header import Header, same_grid, same_position
 from data_prep.readers.header_values import plausible_frame_time_ms
 
 MIN_FRAMES = 3
+SINGLE_FRAMES = "single frames"
+TAGGING = re.compile(r"\bTAG|grid|spamm", re.IGNORECASE)
 EVEN_STEP_RANGE = (0.3, 1.6)  # as fractions of the usual step between frames
 SAME_START_FRAMES = 0.35  # repeats of a slice start this close to each other in the heartbeat
 SAME_ECHO_TIME_RATIO = 1.5
@@ -24,17 +29,19 @@ SAME_ECHO_TIME_RATIO = 1.5
 OTHER_CONTRAST = re.compile(
     r"\\(P|R|I|PHASE|REAL|IMAGINARY|LOCALIZER|PERFUSION|PSIR|[^\\]*(MAP|VELOCITY|FLOW|_PCA)[^\\]*)\\"
 )
-OTHER_CINE = re.compile(r"flow|venc|\btag|\bgrid|locali[sz]er|scout|survey")
-OTHER_SEQUENCE = re.compile(r"molli|sasha|t[12]\W?map|t2\*|t2star|\blge\b|psir|perf")  # but not "cine after perfusion"
 
 
 @dataclass(eq=False)
 class Image:
-    """One frame of a file. `copies` are the other images that claim to be the same."""
+    """One frame of a file. `copies` are the other images that claim to be the same.
+
+    Without `has_position`, the position and orientation in `header` are stand-ins.
+    """
 
     file: DicomFile
     frame: int
     header: Header
+    has_position: bool = True
     copies: list["Image"] = field(default_factory=list)
 
     @cached_property
@@ -78,6 +85,20 @@ class Scan:
     @cached_property
     def series(self) -> int:
         return self.header.integer("SeriesNumber")
+
+    @cached_property
+    def all_series(self) -> set[int]:
+        """Several if each phase is a series."""
+        return {image.header.integer("SeriesNumber") for image in self.images}
+
+    @property
+    def has_position(self) -> bool:
+        return self.images[0].has_position
+
+    @cached_property
+    def sequence_name(self) -> str:
+        """Without its digits, which count the lines per heartbeat and may change from slice to slice."""
+        return without_numbers(self.header.text("SequenceName", "PulseSequenceName"))
 
     @cached_property
     def description(self) -> str:
@@ -148,15 +169,20 @@ class Scan:
             return "inversion recovery, as in late enhancement or mapping"
         if not _is_magnitude(header):
             return "a localiser, a map, flow or a phase image"
-        if len(self.images) < MIN_FRAMES:
-            return "single frames"
-        if word := _word_for_another_sequence(self.description):
+        if _is_tagged(header):
+            return "tagging"
+        if word := word_for_another_sequence(self.description):
             return f"described as {word}"
+        if len(self.images) < MIN_FRAMES:
+            return SINGLE_FRAMES
         if self._has_several_echoes():
             return "several echoes, as in mapping"
         if self._has_one_image_per_heartbeat():
             return "one image per heartbeat, as in perfusion or mapping"
         return ""
+
+    def first_phases(self, count: int) -> "Scan":
+        return Scan(self.images[:count], self.times_ms[:count])
 
     def _has_several_echoes(self) -> bool:
         echoes_ms = [image.header.number("EchoTime", "EffectiveEchoTime") or 0 for image in self.images]
@@ -169,38 +195,63 @@ class Scan:
         return has_one_phase or has_implausible_frame_time
 
 
-def _word_for_another_sequence(description: str) -> str:
-    found = OTHER_CINE.search(description)
-    if not found and "cine" not in description:
-        found = OTHER_SEQUENCE.search(description)
-    return found[0] if found else ""
-
-
 def _is_magnitude(header: Header) -> bool:
     values = "\\".join(["", header.text("FrameType", "ImageType"), header.text("ComplexImageComponent"), ""])
     return not OTHER_CONTRAST.search(values)
 
 
-def _is_grey_image_with_position(header: Header) -> bool:
-    cosines = header.numbers("ImageOrientationPatient")
-    has_orientation = len(cosines) == 6 and any(cosines[:3]) and any(cosines[3:])
-    has_position = len(header.numbers("ImagePositionPatient")) == 3
-    return has_orientation and has_position and header.integer("SamplesPerPixel") == 1
+def _is_tagged(header: Header) -> bool:
+    has_tags = header.text("Tagging") in ("GRID", "LINE") or bool(header.number("TagSpacingFirstDimension"))
+    names = header.text("FrameType", "ImageType") + " " + header.text("SequenceName", "PulseSequenceName")
+    return has_tags or bool(TAGGING.search(names))
 
 
-def find_scans(files: Iterable[DicomFile]) -> list[Scan]:
-    """From first to last."""
-    images = [Image(file, frame, header) for file in files for frame, header in enumerate(file.frames)]
-    usable = [image for image in images if _is_grey_image_with_position(image.header)]
+def find_scans(files: Iterable[DicomFile], chosen: Collection[int] = ()) -> list[Scan]:
+    """From first to last. No scan mixes the `chosen` series with others."""
+    images = _placed([Image(file, frame, header) for file in files for frame, header in enumerate(file.frames)])
+    images_per_uid = Counter(image.header.text("SeriesInstanceUID") for image in images)
     scans = []
-    for series in grouped(usable, _series_of):
+    for series in grouped(images, lambda image: _series_of(image.header, images_per_uid)):
         for one_slice in clustered(series, _same_slice):
             scans += _split_repeats(_without_copies(one_slice))
-    return sorted(scans, key=lambda scan: scan.order)
+    return sorted(_with_phases_joined(scans, chosen), key=lambda scan: scan.order)
 
 
-def _series_of(image: Image) -> Hashable:
-    return image.header.text("SeriesInstanceUID"), image.header.integer("SeriesNumber"), _is_magnitude(image.header)
+def _placed(images: list[Image]) -> list[Image]:
+    """The grey images with a position. If an anonymiser has removed them all, SliceLocation stands in."""
+    grey = [image for image in images if image.header.integer("SamplesPerPixel") == 1]
+    if placed := [image for image in grey if image.header.is_placed]:
+        return placed
+    for image in grey:
+        location_mm = image.header.number("SliceLocation")
+        has_order = image.header.text("TriggerTime", "InstanceNumber", "NumberOfFrames")
+        if location_mm is not None and has_order:
+            stand_in = {"ImagePositionPatient": (0, 0, location_mm), "ImageOrientationPatient": (1, 0, 0, 0, 1, 0)}
+            placed.append(replace(image, header=image.header.with_numbers(**stand_in), has_position=False))
+    return placed
+
+
+def _series_of(header: Header, images_per_uid: Counter[str]) -> Hashable:
+    """Some anonymisers give each image a series UID of its own. Its number and description then tell."""
+    uid = header.text("SeriesInstanceUID")
+    name = uid if uid and images_per_uid[uid] > 1 else header.text("SeriesDescription")
+    return name, header.integer("SeriesNumber"), _is_magnitude(header)
+
+
+def _with_phases_joined(scans: list[Scan], chosen: Collection[int]) -> list[Scan]:
+    """Some exports have a series a phase: single images of one slice and protocol, each at its own time."""
+
+    def protocol(scan: Scan) -> Hashable:
+        names = without_numbers(scan.description), scan.sequence_name
+        return names, scan.header.text("ImageType"), scan.series in chosen
+
+    joined = [scan for scan in scans if len(scan.images) > 1]
+    for alike in grouped((scan for scan in scans if len(scan.images) == 1), protocol):
+        for singles in clustered(alike, lambda one, other: _same_slice(one.images[0], other.images[0])):
+            images = [scan.images[0] for scan in singles]
+            times = {(image.trigger_ms, image.phase) for image in images}
+            joined += _split_repeats(images) if len(times) >= MIN_FRAMES else singles
+    return joined
 
 
 def _same_slice(one: Image, other: Image) -> bool:
@@ -216,7 +267,7 @@ def _without_copies(images: list[Image]) -> list[Image]:
     originals = []
     for same in grouped(images, numbers_and_times):
         if len(same) > 1:
-            same.sort(key=lambda image: -image.file.path.stat().st_size)  # a whole copy before a truncated one
+            same.sort(key=lambda image: -size_of(image.file.path))  # a whole copy before a truncated one
             same[0].copies = same[1:]
         originals.append(same[0])
     return originals

@@ -7,7 +7,7 @@ from cineseg.measures import measure
 from data_prep.phantom import Heart, make_phantom
 
 BOTH_FRAMES = {"ed_frame": 0, "es_frame": 7}
-AXIAL = np.diag([1.6, 1.6, 10, 1])
+AXIAL = np.array([[1.6, 0, 0, 0], [0, 1.6, 0.1, 0], [0, -0.016, 10, 0], [0, 0, 0, 1]])  # nearly; exactly means unknown
 
 
 def flattened(voxels):

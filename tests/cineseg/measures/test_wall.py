@@ -49,7 +49,8 @@ def test_segments_do_not_depend_on_the_order_of_the_voxels():
     ("change", "fields", "reason"),
     [
         (np.copy, {"orientation_known": False}, "how the patient lies"),
-        (np.copy, {"affine": np.diag([1.6, 1.6, 10, 1])}, "far from the usual"),
+        (np.copy, {"affine": np.diag([1.6, 1.6, 10, 1])}, "how the patient lies"),
+        (np.copy, {"affine": np.diag([1.6, 1.6, 10, 1]) + 0.01 * np.eye(4, k=1)}, "far from the usual"),
         (lambda voxels: voxels[:, :, ::-1], {}, "widens"),
         (lambda voxels: voxels[::-1], {}, "RV is not where"),
         (lambda voxels: voxels * (voxels != 1), {}, "RV does not meet"),

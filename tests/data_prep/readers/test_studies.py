@@ -251,5 +251,5 @@ def test_wrong_paths_say_what_to_do(tmp_path):
         read_cine(tmp_path / "nifti")
 
 
-def test_acdc_has_a_study_for_each_image_and_none_for_its_labels(real_data):
-    assert names(real_data("acdc") / "training/patient090") == [f"patient090_{n}" for n in ("4d", "frame04", "frame11")]
+def test_acdc_has_a_study_for_its_cine_one_for_ed_and_es_and_none_for_its_labels(real_data):
+    assert names(real_data("acdc") / "training/patient090") == ["patient090_4d", "patient090"]

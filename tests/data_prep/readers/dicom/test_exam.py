@@ -184,8 +184,8 @@ def without(*indices, **fields):
     return [image for index, image in enumerate(images(CLEAN, **fields)) if index not in indices]
 
 
-def other_matrix(z):
-    return images(CLEAN, slices=set(range(5)) - {z}) + images(replace(CLEAN, pixels=CLEAN.pixels[:40]), 6, slices=[z])
+def other_sequence(z):
+    return images(CLEAN, slices=set(range(5)) - {z}) + images(CLEAN, 6, slices=[z], SequenceName="fl2d")
 
 
 DEFECTS = {
@@ -200,8 +200,8 @@ DEFECTS = {
         lambda: images(CLEAN, slices=range(4)) + images(small_phantom(frames=8).cine, 6, slices=[4]),
         f"{depth(4)} .* has 8 phases where the others have 6",
     ),
-    "last slice in another matrix": (lambda: other_matrix(4), f"{depth(4)} .* differs"),
-    "middle slice in another matrix": (lambda: other_matrix(2), f"{depth(2)} is missing"),
+    "last slice in another sequence": (lambda: other_sequence(4), f"{depth(4)} .* differs"),
+    "middle slice in another sequence": (lambda: other_sequence(2), f"{depth(2)} .* differs"),
 }
 
 

@@ -1,0 +1,160 @@
+"""Tells time from space by the images, since converters and scripts mix the two up and no header says so.
+
+From frame to frame the heart moves and most of the body stays still. From slice to slice all of it changes. So two
+images are compared by their `change`: the median relative difference of their brighter half, at a coarse scale.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from data_prep.cine import Cine
+from data_prep.flags import Flag, make_flag
+from data_prep.outliers import without_outliers
+
+THUMBNAIL_BLOCKS = 16  # along the shorter side
+ROWS_PER_BLOCK = 3  # enough to average the noise out
+MIN_BODY_FRACTION = 0.3  # labels and drawings differ in fewer blocks
+MAX_BLANK_CONTRAST = 0.2
+MAX_SAMPLED_FRAMES = 60
+MAX_SAMPLED_IMAGES = 400
+
+# In ACDC, Sunnybrook and a Siemens exam, consecutive frames change by 0.02 and neighbouring slices by 0.2 (medians).
+ALWAYS_STILL_CHANGE = 0.04  # no two slices are so alike
+FAR_STILL_CHANGE = 0.08  # no two slices half a stack apart are
+NEVER_STILL_CHANGE = 0.15  # no two consecutive frames differ so much
+MIN_IMAGES_FOR_A_CYCLE = 6
+MIN_FRAMES_FOR_SMALL_STEPS = 10
+MIN_JUMP_FRACTION = 0.2
+MAX_DETOUR_RATIO = 1.4  # the change to the next slice, over that to the most similar slices
+
+
+def thumbnails(pixels: NDArray) -> NDArray[np.float32]:
+    """The means of blocks of pixels `(x, y, ...)`, as `(..., block)` with the other axes reversed."""
+    side = max(1, min(pixels.shape[:2]) // THUMBNAIL_BLOCKS)
+    columns, rows = pixels.shape[0] // side, pixels.shape[1] // side
+    images = pixels.T[..., : rows * side, : columns * side]
+    blocks = images.reshape(*images.shape[:-2], rows, side, columns, side)
+    sampled = without_outliers(np.ascontiguousarray(blocks[..., :: max(1, side // ROWS_PER_BLOCK), :, :]))
+    means = sampled.mean(axis=-3, dtype=np.float32).mean(axis=-1).reshape(*images.shape[:-2], -1)
+    return means - np.float32(sampled.min())  # standardised or rescaled images have no zero of their own
+
+
+def change(one: NDArray, other: NDArray) -> NDArray[np.float64]:
+    """Between thumbnails, pair by pair. It is NaN for a blank image or a copy, which say nothing on time and space."""
+    brightness, difference = (one + other) / 2, np.abs(one - other)
+    # Padding and masks are the same in every image, and are not the body.
+    is_body = difference > 0
+    by_brightness = np.argsort(np.where(is_body, -brightness, np.inf), axis=-1)
+    relative = np.take_along_axis(difference / np.where(is_body, brightness, 1), by_brightness, axis=-1)
+    count = is_body.sum(axis=-1, keepdims=True)
+    brighter_half = np.where(np.arange(one.shape[-1]) < count // 2, relative, np.inf)
+    median = np.take_along_axis(np.sort(brighter_half, axis=-1), count // 4, axis=-1)[..., 0]
+
+    is_blank = _is_blank(one) | _is_blank(other)
+    return np.where(is_blank | (is_body.mean(axis=-1) < MIN_BODY_FRACTION), np.nan, median)
+
+
+def are_frames(images: NDArray) -> bool:
+    """Whether images `(x, y, n)` show one slice over time. False if they do not tell."""
+    return images.shape[2] > 1 and _are_frames(thumbnails(_sampled(images, MAX_SAMPLED_FRAMES)))
+
+
+def are_consecutive_frames(one: NDArray, other: NDArray) -> bool:
+    """Whether two volumes `(x, y, slice)` show the same body a moment apart."""
+    return _typical(change(thumbnails(one), thumbnails(other))) < FAR_STILL_CHANGE
+
+
+def holds_slices_and_frames(images: NDArray) -> bool:
+    """Whether images `(x, y, n)` are the frames of several slices, slice after slice or frame after frame."""
+    if images.shape[2] < MIN_IMAGES_FOR_A_CYCLE:
+        return False
+    small = thumbnails(images[..., :MAX_SAMPLED_IMAGES])
+    steps = _known(change(small[:-1], small[1:]))
+    if not steps.size or _are_frames(small):
+        return False
+    usual_step = np.quantile(steps, 0.4)  # with 2 frames, only half of the steps are in time
+    if usual_step < ALWAYS_STILL_CHANGE and steps.max() > max(4 * usual_step, ALWAYS_STILL_CHANGE):
+        return True
+    periods = range(2, min(len(small) // 2, MAX_SAMPLED_FRAMES) + 1)
+    return any(_typical(change(small[:-n], small[n:])) < min(usual_step / 2, FAR_STILL_CHANGE) for n in periods)
+
+
+def order_flag(cine: Cine) -> Flag | None:
+    found = why_out_of_order(cine.pixels, positions_known=bool(cine.series))
+    return make_flag("images_out_of_order", found) if found else None
+
+
+def why_out_of_order(pixels: NDArray, *, positions_known: bool = False) -> str:
+    """A sentence on how the images `(x, y, slice, frame)` are mixed up; empty if they are not."""
+    slices, frames = pixels.shape[2:]
+    small = thumbnails(pixels[..., :MAX_SAMPLED_FRAMES])  # (frame, slice, block)
+    slices_are_frames = slices > 1 and _are_frames(small[0])
+    frames_jump = frames > 1 and _frames_jump(small)
+    if frames_jump and slices_are_frames:
+        return "The images are out of order: the slices look like frames, and the frames like slices."
+    if frames_jump:
+        return "The images are out of order: consecutive frames show different slices."
+    if slices_are_frames:
+        return "The images are out of order: the slices look like one slice over time."
+    if not positions_known and _slices_are_shuffled(small[0]):
+        return "The images are out of order: consecutive slices do not look like neighbours."
+    return ""
+
+
+def _are_frames(small: NDArray) -> bool:
+    """Images far apart are still alike, or the last leads back to the first, as in a heartbeat."""
+    half = len(small) // 2
+    step, far = _typical(change(small[:-1], small[1:])), _typical(change(small[:-half], small[half:]))
+    if step > max(1.5 * far, ALWAYS_STILL_CHANGE):
+        return False  # stack after stack
+    if len(small) < MIN_IMAGES_FOR_A_CYCLE:
+        return far < ALWAYS_STILL_CHANGE
+    last_to_first = _typical(change(small[:1], small[-1:]))
+    closes_a_cycle = last_to_first < ALWAYS_STILL_CHANGE and step < FAR_STILL_CHANGE
+    is_smooth = step < ALWAYS_STILL_CHANGE and min(far, last_to_first) < NEVER_STILL_CHANGE  # thin slices drift apart
+    return closes_a_cycle or is_smooth or far < FAR_STILL_CHANGE
+
+
+def _frames_jump(small: NDArray) -> bool:
+    """Whether steps in time change the image as steps in space do."""
+    in_time = _known(change(small[:-1], small[1:]))
+    in_space = _typical(change(small[:, :-1], small[:, 1:]))
+    if not in_time.size:
+        return False
+    if len(small) < MIN_FRAMES_FOR_SMALL_STEPS:  # in a tight crop, ED and ES can differ more than two slices
+        return bool(in_space < ALWAYS_STILL_CHANGE and np.median(in_time) > FAR_STILL_CHANGE)
+    jump = NEVER_STILL_CHANGE if np.isnan(in_space) else np.clip(in_space, ALWAYS_STILL_CHANGE, NEVER_STILL_CHANGE)
+    return bool((in_time > jump).mean() > MIN_JUMP_FRACTION)
+
+
+def _slices_are_shuffled(small: NDArray) -> bool:
+    """In order, each inner slice is most like the two beside it."""
+    small = small[~_is_blank(small)]
+    if not MIN_IMAGES_FOR_A_CYCLE <= len(small) <= MAX_SAMPLED_FRAMES:
+        return False
+    changes = change(*np.broadcast_arrays(small[:, None], small[None]))
+    to_next = np.diagonal(changes, 1)
+    to_beside = (to_next[:-1] + to_next[1:]) / 2
+    to_most_similar = np.sort(changes, axis=1)[1:-1, :2].mean(axis=1)
+    return _typical(to_beside / to_most_similar) > MAX_DETOUR_RATIO
+
+
+def _is_blank(small: NDArray) -> NDArray[np.bool_]:
+    """Constant, or nothing but noise."""
+    return small.std(axis=-1) <= MAX_BLANK_CONTRAST * small.mean(axis=-1)
+
+
+def _sampled(images: NDArray, most: int) -> NDArray:
+    """Evenly spread along the last axis, with the first and the last."""
+    count = images.shape[-1]
+    return images if count <= most else images[..., np.linspace(0, count - 1, most).astype(int)]
+
+
+def _known(changes: NDArray) -> NDArray:
+    return changes[~np.isnan(changes)]
+
+
+def _typical(changes: NDArray) -> float:
+    """NaN, which is neither small nor large, if none is known."""
+    known = _known(changes)
+    return float(np.median(known)) if known.size else np.nan

@@ -1,0 +1,136 @@
+"""DICOM files into studies, from as little of their headers as will do."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from data_prep.cine import CineError
+from data_prep.grouping import grouped
+from data_prep.readers.archives import size_of
+from data_prep.readers.dicom.files import MIN_LONE_IMAGES, DicomFile, has_study_uid_an_image, read_header, read_identity
+from data_prep.readers.dicom.header import Header, same_position
+from data_prep.readers.dicom.identity import Identity, Origin, study_keys
+from data_prep.readers.dicom.lookalikes import may_be_several_exams, split_into_exams
+from data_prep.readers.study import Study, key_of, path_key
+
+# Larger studies hold more than the slices of one breath-hold.
+MAX_FILES_OF_A_PART = 120
+MAX_FILE_BYTES_OF_A_PART = 2**23
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one folder holds of a study. With an `identity`, it gets its key once all spellings are known."""
+
+    study: Study
+    folder: Path
+    identity: Identity | None = None
+    origins: set[Origin] = field(default_factory=set)
+
+
+def parts_among(files: list[Path]) -> Iterator[Part]:
+    """Of files in one folder."""
+    images, origins, damaged = defaultdict(list), defaultdict(set), []
+    for file in files:
+        try:
+            if found := read_identity(file):
+                identity, origin = found
+                images[identity].append(file)
+                origins[identity].add(origin)
+        except CineError:
+            damaged.append(file)
+    folder = files[0].parent
+    if damaged and not images:
+        yield Part(Study.of_dicom(damaged, path_key(damaged[0])), folder)
+
+    # Whose a damaged file is cannot be told, so each study in its folder gets it.
+    lone = [identity for identity, own_files in images.items() if len(own_files) == 1]
+    for one_patient in grouped(lone, lambda identity: identity.patient):
+        own_files = [images[identity][0] for identity in one_patient]
+        if len(own_files) >= MIN_LONE_IMAGES and has_study_uid_an_image(_read_headers(own_files)):
+            yield Part(Study.of_dicom(own_files + damaged, path_key(own_files[0])), folder)
+            for identity in one_patient:
+                del images[identity]
+    for identity, own_files in images.items():
+        yield Part(Study.of_dicom(own_files + damaged, key=""), folder, identity, origins[identity])
+
+
+def studies_of(parts: list[Part]) -> list[Study]:
+    same_keys = grouped(_with_keys(parts), lambda part: part.study.key)
+    return _with_neighbours_marked([study for same in same_keys for study in _exams_of(same)])
+
+
+def _with_keys(parts: list[Part]) -> list[Part]:
+    by_identity = defaultdict(list)
+    for part in parts:
+        if part.identity:
+            by_identity[part.identity].append(part.study)
+
+    def headers_of(identity: Identity) -> list[Header]:
+        return [file.header for file in _read_headers(_joined(by_identity[identity]).files)]
+
+    keys = study_keys(by_identity, headers_of)
+    return [
+        replace(part, study=replace(part.study, key=keys[part.identity])) if part.identity else part for part in parts
+    ]
+
+
+def _exams_of(parts: list[Part]) -> list[Study]:
+    """One study from parts with the same key, unless their folders hold several exams."""
+    whole = _joined([part.study for part in parts])
+    by_folder = defaultdict(list)
+    origins: dict[Path, set[Origin]] = defaultdict(set)
+    for part in parts:
+        by_folder[part.folder].append(part.study)
+        origins[part.folder] |= part.origins
+    if not may_be_several_exams(origins):
+        return [whole]
+    exams = split_into_exams(list(by_folder), lambda folder: list(_read_headers(_joined(by_folder[folder]).files)))
+    if len(exams) == 1:
+        return [whole]
+
+    studies = []
+    for exam in exams:
+        study = _joined([piece for folder in exam.folders for piece in by_folder[folder]])
+        studies.append(replace(study, key=key_of(whole.key, sorted(exam.digests) or exam.folders)))
+    return sorted(studies, key=lambda study: study.path)
+
+
+def _with_neighbours_marked(studies: list[Study]) -> list[Study]:
+    """Small studies in the very same oblique plane, at other positions: each series was anonymised on its own."""
+    if len(studies) < 2:
+        return studies
+    headers = {study.key: header for study in studies if (header := _oblique_header_if_small(study))}
+    marked = set()
+    for keys in grouped(headers, lambda key: tuple(round(cosine, 3) for cosine in headers[key].cosines)):
+        if not all(same_position(headers[keys[0]], headers[key]) for key in keys):
+            marked.update(keys)
+    return [replace(study, has_neighbours=study.key in marked) for study in studies]
+
+
+def _oblique_header_if_small(study: Study) -> Header | None:
+    files = study.files
+    with suppress(CineError, OSError):  # reading the study reports it
+        is_small = len(files) <= MAX_FILES_OF_A_PART and size_of(files[0]) <= MAX_FILE_BYTES_OF_A_PART
+        if is_small and (file := read_header(files[0])) and sum(map(bool, file.frames[0].cosines)) > 2:
+            return file.frames[0]
+    return None
+
+
+def _read_headers(paths: list[Path]) -> Iterator[DicomFile]:
+    for path in paths:
+        try:
+            file = read_header(path)
+        except CineError:
+            continue  # reading the study reports it
+        if file:
+            yield file
+
+
+def _joined(parts: list[Study]) -> Study:
+    """One study from what several folders, or several inputs, hold of it."""
+    common_path = Path(os.path.commonpath([part.path for part in parts]))
+    return Study("", common_path, parts[0].key, tuple(packed for part in parts for packed in part.packed_files))

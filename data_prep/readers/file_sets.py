@@ -1,0 +1,232 @@
+"""Image files that are one study: ED and ES, a file a frame, or a file a slice.
+
+Files are joined only within one folder, and only where their names and geometry leave no doubt.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from data_prep import anatomy
+from data_prep.cine import Cine, CineError
+from data_prep.flags import make_flag
+from data_prep.geometry import directions_of, is_oblique, spacing_of
+from data_prep.grouping import grouped
+from data_prep.image_order import are_consecutive_frames
+from data_prep.readers.image_files import LABEL_NAME, read_image_file, read_volume, stem_of
+from data_prep.readers.limits import check_size
+from data_prep.readers.nifti import is_nifti, read_shape_and_affine
+from data_prep.readers.spacing import checked_spacing
+
+ED_OR_ES = re.compile(r"(?<![a-z0-9])(?P<phase>E[DS])(?![a-z0-9])", re.IGNORECASE)
+FRAME_NUMBER = re.compile(r"(?<![a-z])(?:frame|phase)[-_]?(?P<phase>\d+)", re.IGNORECASE)
+TRIGGER_NUMBER = re.compile(r"(?<![a-z])(?:t|tt|fr|ph|time)[-_]?(?P<phase>\d+)", re.IGNORECASE)
+ANY_NUMBER = re.compile(r"(?P<phase>\d+)")
+MIN_FILES = 3  # unless the names say "ED" or "frame"; two may well be two visits, or T1 and T2
+MIN_TRIGGERS = 5
+SAME_PLACE_MM = 0.01
+SAME_GAP_TOLERANCE = 0.02
+MAX_FRAME_STEP_RATIO = 1.6  # to the usual step between the files' numbers
+
+Axis = Literal["frames", "slices"]
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """`files` are in the order of the cine's frames or slices."""
+
+    name: str
+    files: tuple[Path, ...]
+    axis: Axis
+    lacks_frames: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _File:
+    """Its header is read only once the names suggest a set."""
+
+    path: Path
+
+    @cached_property
+    def _layout(self) -> tuple[tuple[int, ...], NDArray[np.float64]]:
+        try:
+            if is_nifti(self.path):
+                return read_shape_and_affine(self.path)
+            volume = read_volume(self.path)
+            return volume.array.shape, volume.affine
+        except CineError:
+            return (0, 0, 0, 0), np.eye(4)  # it joins nothing, and reading it reports the error
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self._layout[0], 1, 1, 1)[:4]
+
+    @property
+    def affine(self) -> NDArray[np.float64]:
+        return self._layout[1]
+
+    @property
+    def normal(self) -> NDArray[np.float64]:
+        along_x, along_y, _ = directions_of(self.affine).T
+        return np.cross(along_x, along_y)
+
+    @property
+    def is_damaged(self) -> bool:
+        return not all(self.shape)
+
+
+def find_sets(paths: Sequence[Path]) -> tuple[list[FileSet], set[Path]]:
+    """The sets among the images of one folder, and the single slices that look like a stack but could not be joined."""
+    files = [_File(path) for path in paths if not LABEL_NAME.search(stem_of(path))]
+    sets: list[FileSet] = []
+    for pattern in (ED_OR_ES, FRAME_NUMBER, TRIGGER_NUMBER, ANY_NUMBER):
+        sets += _frame_sets(_not_in(sets, files), pattern)
+
+    loose_slices = set()
+    for slices in _parallel_slices(_not_in(sets, files)):
+        if _are_one_stack(slices):
+            name = _common_name(slices)
+            sets.append(FileSet(name, tuple(file.path for file in slices), "slices"))
+        elif is_oblique(slices[0].affine) and np.ptp(_depths_mm(slices)) > SAME_PLACE_MM:
+            loose_slices |= {file.path for file in slices}
+
+    taken_names = {stem_of(path).casefold() for path in paths}
+    return [_with_free_name(found, taken_names) for found in sets], loose_slices
+
+
+def read_set(found: FileSet) -> Cine:
+    first = read_image_file(found.files[0])
+    check_size(found.files[0], (*first.pixels.shape, len(found.files)))
+    cines = [first, *map(read_image_file, found.files[1:])]
+    for path, cine in zip(found.files, cines, strict=True):
+        if cine.pixels.shape != first.pixels.shape or cine.pixels.shape[3 if found.axis == "frames" else 2] > 1:
+            raise CineError(f"{path}: does not fit the other {found.axis} of {found.name}. Name one file at a time.")
+
+    names = f"{found.files[0].name} to {found.files[-1].name}"
+    flags = [make_flag("files_joined", f"{len(cines)} files, {names}, were read as the {found.axis} of one cine.")]
+    if found.lacks_frames:
+        flags.append(make_flag("phases_missing", "The numbers in the files' names skip some frames."))
+    joined = replace(
+        first,
+        pixels=np.concatenate([cine.pixels.T for cine in cines], axis=0 if found.axis == "frames" else 1).T,
+        flags=tuple(dict.fromkeys([*flags, *(flag for cine in cines for flag in cine.flags)])),
+        sources=tuple((path, 0) for path in found.files),
+        grid=None,
+        copied_from=None,
+    )
+    if found.axis == "frames":
+        return joined
+    affine = first.affine.copy()
+    affine[:3, 2] = (cines[-1].affine - first.affine)[:3, 3] / (len(cines) - 1)
+    frame_times_ms = [cine.frame_time_ms for cine in cines if cine.frame_time_ms]
+    frame_time_ms = float(np.median(frame_times_ms)) if frame_times_ms else None
+    return checked_spacing(replace(joined, affine=affine, frame_time_ms=frame_time_ms, copied_from=None))
+
+
+def _not_in(sets: list[FileSet], files: list[_File]) -> list[_File]:
+    taken = {path for found in sets for path in found.files}
+    return [file for file in files if file.path not in taken]
+
+
+def _with_free_name(found: FileSet, taken_names: set[str]) -> FileSet:
+    """UK Biobank keeps `sa_ED` and `sa_ES` beside the whole cine, `sa`."""
+    return replace(found, name=f"{found.name}_{found.axis}") if found.name.casefold() in taken_names else found
+
+
+# A file a frame.
+
+
+def _frame_sets(files: list[_File], pattern: re.Pattern[str]) -> Iterator[FileSet]:
+    """Of files whose names differ only where `pattern` matches."""
+    candidates = defaultdict(list)
+    for file in files:
+        for found in pattern.finditer(stem_of(file.path)):
+            text = found["phase"].upper()
+            phase = int(text) if text.isdigit() else ("ED", "ES").index(text)
+            candidates[file.path.name[: found.start()], file.path.name[found.end() :]].append((phase, file))
+
+    taken: set[_File] = set()
+    for (before, after), numbered in candidates.items():
+        phases, frames = zip(*sorted(numbered, key=lambda entry: entry[0]), strict=True)
+        if len(set(phases)) == len(phases) and taken.isdisjoint(frames) and _are_frames(frames, pattern):
+            taken.update(frames)
+            name = "_".join(filter(None, (part.strip("-_. ") for part in (before, stem_of(Path(f"_{after}"))))))
+            steps = np.diff(phases)
+            lacks_frames = bool(steps.max() > MAX_FRAME_STEP_RATIO * steps.min())
+            yield FileSet(name, tuple(file.path for file in frames), "frames", lacks_frames)
+
+
+def _are_frames(files: Sequence[_File], pattern: re.Pattern[str]) -> bool:
+    """Where the names say little, the images must show it: numbered patients may share a shape and an affine."""
+    names_say_so = pattern in (ED_OR_ES, FRAME_NUMBER) or (pattern is TRIGGER_NUMBER and len(files) >= MIN_TRIGGERS)
+    if len(files) < (2 if names_say_so else MIN_FILES):
+        return False
+    # A damaged frame stays in its set, so that the study is refused and not measured without it.
+    whole = (file for file in files if not (names_say_so and file.is_damaged))
+    first = next(whole, None)
+    if first is None or first.is_damaged or first.shape[3] > 1:
+        return False
+    if not all(file.shape == first.shape and _is_close(file.affine, first.affine) for file in whole):
+        return False
+    if names_say_so:
+        return True
+    volumes = (read_volume(file.path).array_4d[..., 0] for file in files)
+    try:
+        return all(are_consecutive_frames(*pair) for pair in pairwise(volumes))
+    except CineError:
+        return False
+
+
+def _is_close(affine: NDArray, other: NDArray) -> bool:
+    return bool(np.abs(affine - other).max() < SAME_PLACE_MM)
+
+
+# A file a slice.
+
+
+def _parallel_slices(files: list[_File]) -> Iterator[list[_File]]:
+    """Single slices whose names differ only in numbers, in order along their normal."""
+    for similar in grouped(files, lambda file: ANY_NUMBER.sub("#", file.path.name)):
+        slices = [file for file in similar if file.shape[2] == 1] if len(similar) > 1 else []
+        for parallel in grouped(slices, _plane_and_patient):
+            if len(parallel) > 1:
+                yield [parallel[index] for index in np.argsort(_depths_mm(parallel))]
+
+
+def _plane_and_patient(file: _File) -> tuple[object, ...]:
+    """An oblique plane is one patient's own. Without one, only the last number of the names may differ."""
+    name = "" if is_oblique(file.affine) else re.sub(r"\d+(?=\D*$)", "#", file.path.name)
+    return *np.abs(file.normal).round(3).tolist(), name
+
+
+def _depths_mm(slices: list[_File]) -> NDArray[np.float64]:
+    return np.array([file.affine[:3, 3] for file in slices]) @ slices[0].normal
+
+
+def _are_one_stack(slices: list[_File]) -> bool:
+    """On one grid, evenly spaced, and in line."""
+    first = slices[0]
+    if len(slices) < MIN_FILES:
+        return False
+    if not all(file.shape == first.shape and _is_close(file.affine[:, :2], first.affine[:, :2]) for file in slices):
+        return False
+    gaps_mm = np.abs(np.diff(_depths_mm(slices)))
+    is_even = gaps_mm.mean() in anatomy.SLICE_DISTANCE_MM and np.ptp(gaps_mm) < 2 * SAME_GAP_TOLERANCE * gaps_mm.mean()
+    in_plane = directions_of(first.affine)[:, :2]
+    shifts_mm = np.array([(file.affine - first.affine)[:3, 3] for file in slices]) @ in_plane
+    return bool(is_even and np.abs(shifts_mm).max() < spacing_of(first.affine)[0])
+
+
+def _common_name(files: list[_File]) -> str:
+    """Without the numbers that differ."""
+    pieces = zip(*(ANY_NUMBER.split(stem_of(file.path)) for file in files), strict=True)
+    name = "".join(piece[0] for piece in pieces if len(set(piece)) == 1)
+    return re.sub(r"([-_. ])[-_. ]+", r"\1", name).strip("-_. ")

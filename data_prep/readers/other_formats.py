@@ -1,0 +1,112 @@
+"""Images in formats that cineseg does not read. They are refused by name, so that no patient vanishes from a cohort."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from data_prep.grouping import grouped
+from data_prep.readers.archives import open_file, zip_holding
+from data_prep.readers.dicom import START_BYTES, has_dicom_prefix
+from data_prep.readers.image_files import LABEL_NAME, companions_of, is_image_file
+
+CONVERT = "Convert it to NIfTI with its spacing, or export DICOM."
+FROM_ARRAY = "Save it as NIfTI with its spacing, or use Cine.from_array in Python."
+UNPACK = "Unpack it first."
+
+
+class Format(NamedTuple):
+    """`is_piecemeal` if a study in this format is a folder of many files."""
+
+    name: str
+    advice: str
+    is_piecemeal: bool = False
+
+
+PICTURES = Format("pictures (PNG, JPEG or BMP), which have no spacing", "Export DICOM.", is_piecemeal=True)
+VIDEO = Format("video (such as AVI, MP4 or GIF), which has no spacing", "Export DICOM.", is_piecemeal=True)
+PACKED_DICOM = Format("compressed DICOM files", "Unpack them first.", is_piecemeal=True)
+ZIPPED_IMAGE_FILES = Format("image files other than DICOM", UNPACK)
+FORMATS_BY_ENDING = {
+    r"(dcm|ima|dicom)\.(gz|bz2|xz|zst)": PACKED_DICOM,
+    r"(nii|nrrd|mha|mhd|hdr|img|mnc)\.(gz|bz2|xz|zst)": Format("a compressed image file", UNPACK),
+    r"tar|tar\.\w+|tgz|tbz2?|txz": Format("a tar archive", UNPACK),
+    "7z": Format("a 7-Zip archive", UNPACK),
+    "rar": Format("a RAR archive", UNPACK),
+    "iso": Format("an ISO disc image", UNPACK),
+    "par|rec": Format("Philips PAR/REC", CONVERT),
+    "mnc": Format("MINC", CONVERT),
+    "mgh|mgz": Format("FreeSurfer MGH", CONVERT),
+    "vtk|vti": Format("VTK", CONVERT),
+    r"gipl(\.gz)?": Format("GIPL", CONVERT),
+    r"head|brik(\.gz)?": Format("AFNI", CONVERT),
+    r"mif(\.gz)?": Format("MRtrix", CONVERT),
+    "img": Format("Analyze voxels without their .hdr file", "Put the header beside it."),
+    r"z?raw(\.gz)?": Format("raw voxels without their .mhd or .nhdr file", "Put the header beside it."),
+    "mat": Format("a MATLAB file", FROM_ARRAY),
+    "np[yz]": Format("a NumPy array", FROM_ARRAY),
+    "h5|hdf5?|mrd": Format("HDF5", FROM_ARRAY),
+    "cfl": Format("a BART array", FROM_ARRAY),
+    "tiff?": Format("TIFF", CONVERT, is_piecemeal=True),
+    "avi|mp4|m4v|mov|mpe?g|wmv|mkv|webm|gif": VIDEO,
+    "png|jpe?g|jp2|bmp|pgm|webp": PICTURES,
+}
+ENDING = re.compile(r"\.(?:{})$".format("|".join(f"(?P<n{n}>{e})" for n, e in enumerate(FORMATS_BY_ENDING))), re.I)
+FORMATS = {f"n{number}": entry for number, entry in enumerate(FORMATS_BY_ENDING.values())}
+
+
+class Unread(NamedTuple):
+    path: Path
+    format: Format
+
+    @property
+    def refusal(self) -> str:
+        return f"{self.path}: holds {self.format.name}; cineseg does not read that. {self.format.advice}"
+
+
+def format_of(file: Path) -> Format | None:
+    """For a file that no reader takes. None if its name and first bytes suggest no image."""
+    if zip_holding(file) and (is_image_file(file) or file.suffix.lower() == ".zip"):
+        return ZIPPED_IMAGE_FILES
+    if ending := ENDING.search(file.name):
+        return FORMATS[str(ending.lastgroup)]
+    return PACKED_DICOM if file.suffix.lower() == ".gz" and _is_gzipped_dicom(file) else None
+
+
+def unread_among(files: list[Path], studies: list[Path]) -> Iterator[Unread]:
+    """Of the files in one folder that no reader takes, those that may be a study. `studies` are the others' files.
+
+    Files under a study's own name are its previews or copies, and so are all pictures beside a study.
+    """
+    found = [Unread(file, entry) for file in files if not file.name.startswith(".") and (entry := format_of(file))]
+    if not found:
+        return
+    voxel_files = {path for file in filter(is_image_file, studies) for path in companions_of(file)}
+    names = {_bare_name(file) for file in (*studies, *voxel_files)}
+    found = [unread for unread in found if not _is_side_file(_bare_name(unread.path), names)]
+    for same_format in grouped(found, lambda unread: unread.format):
+        first = same_format[0]
+        if first.format is PICTURES and studies:
+            continue
+        if first.format.is_piecemeal and len(same_format) > 1:
+            yield Unread(first.path.parent, first.format)
+        else:  # a header and its voxels count once
+            yield from (same[0] for same in grouped(same_format, lambda unread: _bare_name(unread.path)))
+
+
+def _is_side_file(name: str, names_of_studies: set[str]) -> bool:
+    return name in names_of_studies or bool(LABEL_NAME.search(name))
+
+
+def _bare_name(file: Path) -> str:
+    return Path(re.sub(r"(\.seq)?(\.\w+)\.(gz|bz2|xz|zst)$", r"\2", file.name, flags=re.I)).stem
+
+
+def _is_gzipped_dicom(file: Path) -> bool:
+    try:
+        with open_file(file) as packed, gzip.open(packed) as unpacked:
+            return has_dicom_prefix(unpacked.read(START_BYTES))
+    except (OSError, EOFError, zlib.error):
+        return False
