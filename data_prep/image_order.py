@@ -13,8 +13,10 @@ from data_prep.outliers import without_outliers
 
 THUMBNAIL_BLOCKS = 16  # along the shorter side
 ROWS_PER_BLOCK = 3  # enough to average the noise out
-MIN_BODY_FRACTION = 0.3  # labels and drawings differ in fewer blocks
+MIN_BODY_FRACTION = 0.3  # of the blocks; if fewer differ, one image is a copy of the other
 MAX_BLANK_CONTRAST = 0.2
+MAX_LABEL_LEVELS = 16
+GREY_LEVEL_SAMPLES = 2000
 MAX_SAMPLED_FRAMES = 60
 MAX_SAMPLED_IMAGES = 400
 
@@ -36,6 +38,8 @@ def thumbnails(pixels: NDArray) -> NDArray[np.float32]:
     blocks = images.reshape(*images.shape[:-2], rows, side, columns, side)
     sampled = without_outliers(np.ascontiguousarray(blocks[..., :: max(1, side // ROWS_PER_BLOCK), :, :]))
     means = sampled.mean(axis=-3, dtype=np.float32).mean(axis=-1).reshape(*images.shape[:-2], -1)
+    if np.unique(sampled.ravel()[:: sampled.size // GREY_LEVEL_SAMPLES | 1]).size <= MAX_LABEL_LEVELS:
+        return np.zeros_like(means)  # labels that are measured without their images say nothing
     return means - np.float32(sampled.min())  # standardised or rescaled images have no zero of their own
 
 

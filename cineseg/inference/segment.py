@@ -12,6 +12,7 @@ from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
 from data_prep.end_slices import VENTRICLES, EndSlices
 from data_prep.outliers import without_outliers
+from data_prep.padding import SLICE_AXIS, scanned_range
 
 
 def segment_images(
@@ -22,7 +23,7 @@ def segment_images(
     presence = np.full((*images.shape[:2], len(VENTRICLES)), -np.inf, np.float32)
 
     images = without_outliers(images)
-    scanned = _without_blank_ends(images)
+    scanned = scanned_range(images.T, SLICE_AXIS)  # blank padding is no neighbour
     anchor = anchor_frame(images[:, scanned])
     orientation = standard_orientation(images[anchor, scanned], native_mm)
     _predict_into(
@@ -35,20 +36,6 @@ def segment_images(
         settings,
     )
     return end_slices_of(contours.T, presence.T, settings)
-
-
-def _without_blank_ends(images: NDArray) -> slice:
-    """Converters and data sets pad stacks with blank slices, which are no neighbours."""
-    first, last = 0, images.shape[1] - 1
-    while first < last and _is_blank(images[:, first]):
-        first += 1
-    while first < last and _is_blank(images[:, last]):
-        last -= 1
-    return slice(first, last + 1)
-
-
-def _is_blank(frames: NDArray) -> bool:
-    return all(image.min() == image.max() for image in frames)
 
 
 def _predict_into(

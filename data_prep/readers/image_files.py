@@ -45,7 +45,7 @@ def read_image_file(path: Path) -> Cine:
     if not is_file(info):
         return cine
     beside = (file for file in path.parent.glob("[!.]*") if is_image_file(file))
-    patients = {stem_of(file).split("_")[0] for file in beside} - {"ED", "ES"}
+    patients = {stem_of(file).removesuffix(".seg").split("_")[0] for file in beside} - {"ED", "ES"}
     return with_body_size(cine, info, patients=len(patients))
 
 

@@ -27,7 +27,7 @@ class Study:
         key: The same whenever and however the study is found again, and reveals nothing about it. It stands for an
             image file's path, or for the study and patient in DICOM headers; it says nothing about the pixels. Only
             where several exams of one search share those headers do their pixels count too.
-        packed_files: The DICOM files, as compressed lists of paths, since a cohort can have ten million.
+        packed_files: The DICOM files, as compressed lists of paths, since a cohort can have 10 million.
         refusal: Why it cannot be read, if finding it has already shown that.
         has_neighbours: Whether other studies look like further slices of the same stack.
     """
