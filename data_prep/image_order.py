@@ -4,9 +4,13 @@ From frame to frame the heart moves and most of the body stays still. From slice
 images are compared by their `change`: the median relative difference of their brighter half, at a coarse scale.
 """
 
+from statistics import median
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
+from data_prep.anatomy import MAX_STACK_SLICES
 from data_prep.cine import Cine
 from data_prep.flags import Flag, make_flag
 from data_prep.outliers import without_outliers
@@ -52,35 +56,25 @@ def change(one: NDArray, other: NDArray) -> NDArray[np.float64]:
     relative = np.take_along_axis(difference / np.where(is_body, brightness, 1), by_brightness, axis=-1)
     count = is_body.sum(axis=-1, keepdims=True)
     brighter_half = np.where(np.arange(one.shape[-1]) < count // 2, relative, np.inf)
-    median = np.take_along_axis(np.sort(brighter_half, axis=-1), count // 4, axis=-1)[..., 0]
+    middle = np.take_along_axis(np.sort(brighter_half, axis=-1), count // 4, axis=-1)[..., 0]
 
     is_blank = _is_blank(one) | _is_blank(other)
-    return np.where(is_blank | (is_body.mean(axis=-1) < MIN_BODY_FRACTION), np.nan, median)
+    return np.where(is_blank | (is_body.mean(axis=-1) < MIN_BODY_FRACTION), np.nan, middle)
 
 
-def are_frames(images: NDArray) -> bool:
-    """Whether images `(x, y, n)` show one slice over time. False if they do not tell."""
-    return images.shape[2] > 1 and _are_frames(thumbnails(_sampled(images, MAX_SAMPLED_FRAMES)))
+def third_axis_of(images: NDArray) -> Literal["slices", "frames", "both"]:
+    """What images `(x, y, n)` show. They count as slices unless they tell otherwise."""
+    if images.shape[2] < 2:
+        return "slices"
+    small = thumbnails(images[..., :MAX_SAMPLED_IMAGES])
+    if _are_frames(small):
+        return "frames"
+    return "both" if _hold_slices_and_frames(small) else "slices"
 
 
 def are_consecutive_frames(one: NDArray, other: NDArray) -> bool:
     """Whether two volumes `(x, y, slice)` show the same body a moment apart."""
     return _typical(change(thumbnails(one), thumbnails(other))) < FAR_STILL_CHANGE
-
-
-def holds_slices_and_frames(images: NDArray) -> bool:
-    """Whether images `(x, y, n)` are the frames of several slices, slice after slice or frame after frame."""
-    if images.shape[2] < MIN_IMAGES_FOR_A_CYCLE:
-        return False
-    small = thumbnails(images[..., :MAX_SAMPLED_IMAGES])
-    steps = _known(change(small[:-1], small[1:]))
-    if not steps.size or _are_frames(small):
-        return False
-    usual_step = np.quantile(steps, 0.4)  # with 2 frames, only half of the steps are in time
-    if usual_step < ALWAYS_STILL_CHANGE and steps.max() > max(4 * usual_step, ALWAYS_STILL_CHANGE):
-        return True
-    periods = range(2, min(len(small) // 2, MAX_SAMPLED_FRAMES) + 1)
-    return any(_typical(change(small[:-n], small[n:])) < min(usual_step / 2, FAR_STILL_CHANGE) for n in periods)
 
 
 def order_flag(cine: Cine) -> Flag | None:
@@ -100,7 +94,7 @@ def why_out_of_order(pixels: NDArray, *, positions_known: bool = False) -> str:
         return "The images are out of order: consecutive frames show different slices."
     if slices_are_frames:
         return "The images are out of order: the slices look like one slice over time."
-    if not positions_known and _slices_are_shuffled(small[0]):
+    if not positions_known and _slices_are_shuffled(small.mean(axis=0)):
         return "The images are out of order: consecutive slices do not look like neighbours."
     return ""
 
@@ -119,6 +113,18 @@ def _are_frames(small: NDArray) -> bool:
     return closes_a_cycle or is_smooth or far < FAR_STILL_CHANGE
 
 
+def _hold_slices_and_frames(small: NDArray) -> bool:
+    """Slice after slice, small steps alternate with jumps. Frame after frame, each image recurs a stack later."""
+    steps = _known(change(small[:-1], small[1:]))
+    if len(small) < MIN_IMAGES_FOR_A_CYCLE or not steps.size:
+        return False
+    usual_step = np.sort(steps)[int(0.4 * steps.size)]  # with 2 frames, only half of the steps are in time
+    if usual_step < ALWAYS_STILL_CHANGE and steps.max() > max(4 * usual_step, ALWAYS_STILL_CHANGE):
+        return True
+    periods = range(2, min(len(small) // 2, MAX_STACK_SLICES) + 1)
+    return any(_typical(change(small[:-n], small[n:])) < min(usual_step / 2, FAR_STILL_CHANGE) for n in periods)
+
+
 def _frames_jump(small: NDArray) -> bool:
     """Whether steps in time change the image as steps in space do."""
     in_time = _known(change(small[:-1], small[1:]))
@@ -134,7 +140,7 @@ def _frames_jump(small: NDArray) -> bool:
 def _slices_are_shuffled(small: NDArray) -> bool:
     """In order, each inner slice is most like the two beside it."""
     small = small[~_is_blank(small)]
-    if not MIN_IMAGES_FOR_A_CYCLE <= len(small) <= MAX_SAMPLED_FRAMES:
+    if not MIN_IMAGES_FOR_A_CYCLE <= len(small) <= MAX_STACK_SLICES:
         return False
     changes = change(*np.broadcast_arrays(small[:, None], small[None]))
     to_next = np.diagonal(changes, 1)
@@ -148,17 +154,11 @@ def _is_blank(small: NDArray) -> NDArray[np.bool_]:
     return small.std(axis=-1) <= MAX_BLANK_CONTRAST * small.mean(axis=-1)
 
 
-def _sampled(images: NDArray, most: int) -> NDArray:
-    """Evenly spread along the last axis, with the first and the last."""
-    count = images.shape[-1]
-    return images if count <= most else images[..., np.linspace(0, count - 1, most).astype(int)]
-
-
 def _known(changes: NDArray) -> NDArray:
     return changes[~np.isnan(changes)]
 
 
 def _typical(changes: NDArray) -> float:
     """NaN, which is neither small nor large, if none is known."""
-    known = _known(changes)
-    return float(np.median(known)) if known.size else np.nan
+    known = _known(changes).tolist()
+    return median(known) if known else np.nan

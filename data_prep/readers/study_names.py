@@ -20,8 +20,11 @@ def study_names(studies: Sequence[Study], roots: Collection[Path]) -> list[str]:
     folder that holds no other study. Duplicate names
     take on those of their parent folders, as few as tell them apart, or else a part of their key.
     """
-    readable = [study for study in studies if not study.refusal]
-    studies_below = Counter(folder for study in readable for folder in (study.path, *study.path.parents))
+    studies_below: Counter[Path] = Counter()
+    for study in studies:
+        folders = (study.path, *study.path.parents)
+        # A file that is not read takes no name from the patient's folder that it lies in.
+        studies_below.update(folder for folder in folders if not study.refusal or folder in roots)
     all_parts = [_name_parts(study, roots, studies_below) for study in studies]
     names = [name.lstrip(".") or "study" for name in _shortest_distinct(all_parts)]
     uses = Counter(name.casefold() for name in names)

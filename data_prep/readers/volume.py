@@ -12,7 +12,7 @@ from data_prep import anatomy
 from data_prep.cine import Cine, CineError, FileGrid
 from data_prep.flags import Flag, make_flag
 from data_prep.geometry import directions_of, spacing_of
-from data_prep.image_order import are_frames, holds_slices_and_frames
+from data_prep.image_order import third_axis_of
 from data_prep.readers.header_values import plausible_frame_time_ms
 from data_prep.readers.spacing import UNSET_SPACING_MM, checked_spacing, without_spacing
 
@@ -121,10 +121,10 @@ def _check_axes(volume: Volume, axes: list[int]) -> None:
 
 def _why_frames(path: Path, images: NDArray, spacing_mm: NDArray) -> str:
     """Why the third axis of images `(x, y, n)` is time; empty if it is space. It is refused if it is both."""
-    count = images.shape[2]
-    if are_frames(images):
+    count, third_axis = images.shape[2], third_axis_of(images)
+    if third_axis == "frames":
         return "The third axis looks like time, since the body stays still along it"
-    if holds_slices_and_frames(images):
+    if third_axis == "both":
         raise CineError(
             f"{path}: its {count} images are slices x frames along one axis, as ITK's series reader stacks them. "
             "Give the DICOM files, or save it in 4D as (x, y, slice, frame)."

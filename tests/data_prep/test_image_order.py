@@ -8,7 +8,7 @@ import pytest
 
 from cineseg.measures import measure
 from data_prep.cine import CineError, Segmentation
-from data_prep.image_order import are_frames, holds_slices_and_frames, why_out_of_order
+from data_prep.image_order import third_axis_of, why_out_of_order
 from data_prep.phantom import make_phantom
 from data_prep.readers import read_cine
 from data_prep.readers.labels import read_own_labels
@@ -46,8 +46,7 @@ def test_images_in_order_pass(pixels):
     padded = np.pad(pixels[..., :1].astype(int), [(30, 30), (0, 9), (0, 0), (0, 0)], constant_values=-32768)
     for part in (pixels, pixels[..., [0, 5]], pixels[:, :, 3:4], pixels[:, :, ::-1] - 300.0, pixels + 5e3, padded):
         assert not why_out_of_order(part)
-    assert not are_frames(pixels[..., 0])
-    assert not holds_slices_and_frames(pixels[..., 0])
+    assert third_axis_of(pixels[..., 0]) == third_axis_of(padded[..., 0]) == "slices"
 
 
 def test_one_slice_over_time_is_read_as_that_and_its_labels_come_back(pixels, tmp_path):

@@ -7,12 +7,13 @@ since the files of one exam may spell it in several ways.
 import hashlib
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache
 
-from data_prep.grouping import clustered, grouped
+from data_prep.grouping import grouped
 from data_prep.readers.dicom.header import Header, same_grid, same_position
 
 MIN_TYPO_SIMILARITY = 0.8  # 1 wrong letter in 5
@@ -90,8 +91,27 @@ def _split_into_studies(
             return False
         return _may_be_one_exam(read_headers(one), read_headers(other))
 
-    names = grouped(identities, lambda identity: identity.name_letters)
-    return [[identity for name in study for identity in name] for study in clustered(names, is_typo)]
+    # Only names with a fragment in common are compared, or the time would grow with the square of the cohort.
+    studies: list[list[Identity]] = []
+    first_names: list[list[Identity]] = []
+    studies_by_fragment: dict[str, set[int]] = defaultdict(set)
+    for name in grouped(identities, lambda identity: identity.name_letters):
+        fragments = _fragments(name[0])
+        candidates = sorted(set().union(*(studies_by_fragment[fragment] for fragment in {"", *fragments})))
+        index = next((index for index in candidates if is_typo(first_names[index], name)), len(studies))
+        if index == len(studies):
+            studies.append([])
+            first_names.append(name)
+            for fragment in fragments:
+                studies_by_fragment[fragment].add(index)
+        studies[index] += name
+    return studies
+
+
+def _fragments(identity: Identity) -> set[str]:
+    """Its words, and each run of 3 letters. An empty name, which sorts first and is part of any other, gives ""."""
+    letters = f"^{identity.name_letters}$"
+    return {*identity.name_words, *(letters[start : start + 3] for start in range(len(letters) - 2))} or {""}
 
 
 def _are_similar_names(one: Identity, other: Identity) -> bool:

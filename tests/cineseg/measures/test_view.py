@@ -46,7 +46,7 @@ def test_labels_without_images_are_measured(healthy, altered):
 
 
 def test_a_tiny_opening_in_an_unusual_plane_is_not_called_none(altered):
-    tilted = altered(affine=np.diag([1.6, 1.6, 10, 1]))
+    tilted = altered(affine=np.diag([1.6, 1.6, 10, 1]) + 0.01 * np.eye(4, k=1))
     row = tilted.labels[:, 30, :, 3]
     row[row == 2] = 0
     (flag,) = measure(tilted).flags

@@ -1,11 +1,14 @@
 import os
 import shutil
+import string
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from data_prep.cine import CineError
 from data_prep.readers import find_studies, read_cine
+from data_prep.readers.dicom import identity
 from data_prep.writers import write_cine, write_segmentation
 from tests.scanner import assert_same, codes, images, put, save, small_phantom, turned
 
@@ -253,3 +256,12 @@ def test_wrong_paths_say_what_to_do(tmp_path):
 
 def test_acdc_has_a_study_for_its_cine_one_for_ed_and_es_and_none_for_its_labels(real_data):
     assert names(real_data("acdc") / "training/patient090") == ["patient090_4d", "patient090"]
+
+
+def test_patients_under_one_id_are_not_all_compared_with_each_other(monkeypatch):
+    rng, compared = np.random.default_rng(0), []
+    words = {"".join(rng.choice(list(string.ascii_lowercase), 12)) for _ in range(300)}
+    monkeypatch.setattr(identity, "_are_similar_names", lambda *pair: compared.append(pair))
+    keys = identity.study_keys([identity.Identity("1.2", "anon", "", (), (word,)) for word in words], lambda _: [])
+    assert len(set(keys.values())) == 300
+    assert len(compared) < 3 * 300
