@@ -31,7 +31,7 @@ NEVER_STILL_CHANGE = 0.15  # no two consecutive frames differ so much
 MIN_IMAGES_FOR_A_CYCLE = 6
 MIN_FRAMES_FOR_SMALL_STEPS = 10
 MIN_JUMP_FRACTION = 0.2
-MAX_DETOUR_RATIO = 1.4  # the change to the next slice, over that to the most similar slices
+MAX_DETOUR_RATIO = 1.55  # the change to the next slices, over that to the most similar; up to 1.46 in ACDC
 
 
 def thumbnails(pixels: NDArray) -> NDArray[np.float32]:

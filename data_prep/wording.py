@@ -9,6 +9,7 @@ IN_PYTHON = {
     "--series": "series=",
     "--spacing": "spacing_mm=",
     "--trust-view": "trust_view=True",
+    "--whole-slices": "whole_slices=True",
     "--ed": "ed_frame=",
     "--es": "es_frame=",
     "--height": "height_cm=",
