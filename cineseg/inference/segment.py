@@ -11,6 +11,7 @@ from cineseg.inference.orientation import standard_orientation
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
 from data_prep.end_slices import VENTRICLES, EndSlices
+from data_prep.outliers import without_outliers
 from data_prep.padding import SLICE_AXIS, scanned_range
 
 
@@ -21,6 +22,7 @@ def segment_images(
     contours = np.zeros(images.shape, np.uint8)
     presence = np.full((*images.shape[:2], len(VENTRICLES)), -np.inf, np.float32)
 
+    images = without_outliers(images)
     scanned = scanned_range(images.T, SLICE_AXIS)  # blank padding is no neighbour
     anchor = anchor_frame(images[:, scanned])
     orientation = standard_orientation(images[anchor, scanned], native_mm)
