@@ -14,6 +14,7 @@ from data_prep.readers.folders import is_file
 from data_prep.readers.metaimage import read_metaimage
 from data_prep.readers.nifti import is_nifti, read_first_voxels, read_nifti, sidecar_of
 from data_prep.readers.nrrd import read_nrrd
+from data_prep.readers.scanner import with_scanner_in
 from data_prep.readers.volume import Volume, cine_from_volume
 
 SUFFIX = re.compile(r"\.(nii(\.gz)?|(seq\.)?(nrrd|nhdr)|mh[ad]|hdr)$", re.IGNORECASE)
@@ -41,7 +42,8 @@ def read_volume(path: Path) -> Volume:
 
 
 def read_image_file(path: Path) -> Cine:
-    cine, info = cine_from_volume(read_volume(path)), path.with_name(INFO_FILE)
+    cine = with_scanner_in(sidecar_of(path), cine_from_volume(read_volume(path)))
+    info = path.with_name(INFO_FILE)
     if not is_file(info):
         return cine
     beside = (file for file in path.parent.glob("[!.]*") if is_image_file(file))

@@ -15,11 +15,11 @@ from data_prep.grouping import grouped
 from data_prep.readers.dicom.checks import EVEN_GAP_TOLERANCE, has_uneven_gaps
 from data_prep.readers.dicom.header import Header
 from data_prep.readers.dicom.pixels import padding_in, read_pixels
-from data_prep.readers.dicom.scanner import field_strength_t_in, vendor_in
 from data_prep.readers.dicom.scans import Image, Scan
 from data_prep.readers.dicom.stacks import Stack
 from data_prep.readers.header_values import plausible_frame_time_ms, plausible_height_cm, plausible_weight_kg
 from data_prep.readers.limits import check_size
+from data_prep.readers.scanner import plausible_field_strength_t, vendor_of
 from data_prep.readers.spacing import checked_spacing, without_spacing
 
 LOCATION_ALONG_NORMAL = re.compile("siemens|philips", re.IGNORECASE)
@@ -43,8 +43,8 @@ def assemble(path: Path, stack: Stack, flags: list[Flag]) -> Cine:
         flags=tuple(flags),
         slice_positions_mm=tuple(positions_mm.tolist()) if has_uneven_gaps(stack) else None,
         rr_interval_ms=median(rr_intervals_ms) if rr_intervals_ms else None,
-        vendor=vendor_in(header),
-        field_strength_t=field_strength_t_in(header),
+        vendor=vendor_of(header.decoded("Manufacturer")),
+        field_strength_t=plausible_field_strength_t(header.number("MagneticFieldStrength")),
         height_cm=plausible_height_cm(100 * height_m),
         weight_kg=plausible_weight_kg(header.number("PatientWeight")),
         series=stack.series,

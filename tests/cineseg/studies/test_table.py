@@ -89,3 +89,13 @@ def test_a_study_whose_path_holds_another_patient_keeps_its_row(patient, out, se
     write_cine(small_phantom(1).cine, patient / "a.nii")
     segment(patient)
     assert [row["status"] for row in table(out).values()] == ["done", "done"]
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "expected"),
+    [('{"Manufacturer": "Philips", "MagneticFieldStrength": 1.5}', ["Philips", "1.5"]), ("[", ["", ""])],
+)
+def test_the_scanner_of_a_converted_file(sidecar, expected, patient, segment, out):
+    (patient / "a.json").write_text(sidecar)
+    assert segment(patient) == (0, 0)
+    assert [table(out)["a"][name] for name in ("vendor", "field_strength_t")] == expected
