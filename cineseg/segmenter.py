@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cineseg.models import find_bundle
+from cineseg.report.notebook import ShownSegmentation
 from cineseg.workflow.inferer import Stream
 from cineseg.workflow.pipeline import Pipeline
 from data_prep.cine import Cine, Segmentation
@@ -39,7 +40,7 @@ class Segmenter:
         """Labels for every slice and frame, on the cine's own grid; all background if there is no heart."""
         if not isinstance(cine, Cine):
             raise TypeError(f"segment takes a Cine, not {type(cine).__name__}. Read a file with cineseg.read_cine.")
-        return replace(self.pipeline(cine), made_by=self.made_by)
+        return ShownSegmentation.of(replace(self.pipeline(cine), made_by=self.made_by))
 
     def stream(self, spacing_mm: Sequence[float]) -> Stream:
         """A warmed-up stream for live frames whose pixels measure `spacing_mm` along x and y."""

@@ -37,6 +37,16 @@ class EndSlices:
         """For labels whose slices all count whole."""
         return cls(np.ones((len(VENTRICLES), *labels.shape[2:])), labels)
 
+    def with_fractions(self, labels: NDArray[np.uint8], fractions: NDArray[np.float64]) -> "EndSlices":
+        """With a reader's `fractions` wherever they are not NaN. There, the contour in `labels` is no further edit."""
+        is_given = ~np.isnan(fractions)
+        contours = self.contours.copy(order="F")
+        for ventricle, z, frame in np.argwhere(fractions >= MIN_LABELLED_FRACTION).tolist():
+            image, labelled = contours[:, :, z, frame], labels[:, :, z, frame]
+            clear_ventricle(ventricle, image)
+            np.copyto(image, labelled, where=ventricle_mask(ventricle, labelled))
+        return EndSlices(np.where(is_given, fractions, self.fractions), contours)
+
     def changed(self, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
         """The images in which `labels` show an edit of each ventricle, as `(ventricle, slice, frame)`."""
         changed = np.zeros(self.fractions.shape, bool)
@@ -45,7 +55,7 @@ class EndSlices:
             before, after = self.contours[:, :, z, frame], labels[:, :, z, frame]
             for ventricle in np.flatnonzero(is_left_out[:, z, frame]).tolist():
                 before = before.copy(order="K")
-                _clear(ventricle, before)
+                clear_ventricle(ventricle, before)
             if not np.array_equal(before, after):
                 changed[:, z, frame] = [_is_edited(ventricle, before, after) for ventricle in (RV, LV)]
         return changed
@@ -59,11 +69,11 @@ class EndSlices:
 
         # 1. An edited image counts whole for that ventricle, or not at all if the ventricle was erased from it.
         for ventricle, z, frame in np.argwhere(changed).tolist():
-            fractions[ventricle, z, frame] = 1 if _mask(ventricle, labels[:, :, z, frame]).any() else 0
+            fractions[ventricle, z, frame] = 1 if ventricle_mask(ventricle, labels[:, :, z, frame]).any() else 0
         left_out = np.argwhere(fractions < MIN_LABELLED_FRACTION).tolist()
 
         # 2. Whoever edits a ventricle's last slice has decided that it ends there, so the slices beyond stop counting.
-        had_contour = np.array([_mask(ventricle, self.contours).any(axis=(0, 1)) for ventricle in (RV, LV)])
+        had_contour = np.array([ventricle_mask(ventricle, self.contours).any(axis=(0, 1)) for ventricle in (RV, LV)])
         was_labelled = had_contour & (self.fractions >= MIN_LABELLED_FRACTION)
         for ventricle, z, frame in left_out:
             if _nearest_is_changed(z, changed[ventricle, :, frame], was_labelled[ventricle, :, frame]):
@@ -73,14 +83,14 @@ class EndSlices:
         contours = labels.copy(order="F")
         for ventricle, z, frame in left_out:
             image, predicted = contours[:, :, z, frame], self.contours[:, :, z, frame]
-            is_kept = _mask(ventricle, predicted) & (image == Structure.BACKGROUND.value)
+            is_kept = ventricle_mask(ventricle, predicted) & (image == Structure.BACKGROUND.value)
             np.copyto(image, predicted, where=is_kept)
         return EndSlices(fractions, contours)
 
 
 def _is_edited(ventricle: int, before: NDArray[np.uint8], after: NDArray[np.uint8]) -> bool:
     """Whether it was redrawn or erased in one image. Losing some pixels to the other ventricle is no edit of it."""
-    was_inside, is_inside = _mask(ventricle, before), _mask(ventricle, after)
+    was_inside, is_inside = ventricle_mask(ventricle, before), ventricle_mask(ventricle, after)
     differs = before != after
     is_drawn = (differs & is_inside).any()
     is_trimmed = (was_inside & (after == Structure.BACKGROUND.value)).any()
@@ -97,13 +107,13 @@ def _nearest_is_changed(z: int, changed: NDArray[np.bool_], was_labelled: NDArra
 def clear_ventricles(labels: NDArray[np.uint8], where: NDArray[np.bool_]) -> None:
     """Clears from `labels` `(x, y, slice, frame)` what `where` `(ventricle, slice, frame)` marks, in place."""
     for ventricle, z, frame in np.argwhere(where).tolist():
-        _clear(ventricle, labels[:, :, z, frame])
+        clear_ventricle(ventricle, labels[:, :, z, frame])
 
 
-def _clear(ventricle: int, image: NDArray[np.uint8]) -> None:
-    np.copyto(image, Structure.BACKGROUND.value, where=_mask(ventricle, image))
+def clear_ventricle(ventricle: int, image: NDArray[np.uint8]) -> None:
+    np.copyto(image, Structure.BACKGROUND.value, where=ventricle_mask(ventricle, image))
 
 
-def _mask(ventricle: int, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def ventricle_mask(ventricle: int, labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """The LV's myocardium and cavity are the two highest labels, and one comparison is faster than two."""
     return labels == Structure.RV.value if ventricle == RV else labels >= Structure.MYOCARDIUM.value

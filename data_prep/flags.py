@@ -244,8 +244,7 @@ REGISTRY = {
     "doubtful_slice": FlagType(
         NOTE_OR_WARNING,
         effect="That ventricle's volumes and EF depend on where it ends.",
-        advice="To count that slice whole, draw or edit its contour. To leave it out, erase its contour, or edit the "
-        "last slice that has one. To count all slices as labelled, measure with --whole-slices.",
+        advice="Include or exclude that slice, in cineseg review or with --include-slice or --exclude-slice.",
     ),
     "stack_ends_in_ventricle": FlagType(
         NOTE_OR_WARNING,

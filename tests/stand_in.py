@@ -37,11 +37,11 @@ def table(out):
 def _die_while_writing(name):
     write_report = outputs.write_report
 
-    def write(segmentation, measures, path, study):
+    def write(segmentation, measures, path, study, review):
         if study == name:
             Path(path).write_text("<html")
             os.kill(os.getpid(), signal.SIGKILL)
-        write_report(segmentation, measures, path, study=study)
+        write_report(segmentation, measures, path, study=study, review=review)
 
     outputs.write_report = write
 

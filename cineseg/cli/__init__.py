@@ -14,10 +14,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from cineseg import __version__
-from cineseg.cli import copy, demo, export, inspect, label, measure, segment, upgrade
+from cineseg.cli import copy, demo, export, figure, inspect, label, measure, review, segment, upgrade
 from cineseg.terminal import complain
 
-COMMANDS = (segment, inspect, measure, label, copy, export, upgrade, demo)
+COMMANDS = (segment, review, inspect, measure, figure, label, copy, export, upgrade, demo)
 REFUSED, USAGE_ERROR, INTERRUPTED = 1, 2, 130
 
 

@@ -111,3 +111,9 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         default="tmem_unet",
         help="tmem_unet (the default and most accurate), msunet (the fastest), or the folder of a bundle",
     )
+
+
+def port(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port, such as 8000")
+    return int(text)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cineseg.cli.arguments import add_model, add_series, as_usage_error, existing_path, output_folder
+from cineseg.cli.arguments import add_model, add_series, as_usage_error, existing_path, output_folder, port
 from cineseg.terminal import complain, counted, printable
 
 APP_FOLDER = "cineseg-label"
@@ -27,7 +27,7 @@ def add_parser(subparsers: Any) -> None:
         metavar="DIR",
         help=f"the folder for submitted labels and trained models; by default {APP_FOLDER} in the studies' folder",
     )
-    parser.add_argument("--port", type=_port, default=8000, help="by default 8000")
+    parser.add_argument("--port", type=port, default=8000, help="by default 8000")
     add_model(parser)
     add_series(parser)
     parser.add_argument("--install", action="store_true", help="install MONAI Label into an environment of its own")
@@ -35,12 +35,6 @@ def add_parser(subparsers: Any) -> None:
         "--environment", type=output_folder, metavar="DIR", help="where that is; by default inside cineseg's"
     )
     parser.set_defaults(run=run)
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 2**16:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port, such as 8000")
-    return int(text)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -63,12 +57,13 @@ def _serve(arguments: argparse.Namespace, python: Path) -> None:
     from tqdm import tqdm
 
     from cineseg.label.folder import AppFolder
-    from cineseg.label.launch import HOST, check_port, launch, offered_models
+    from cineseg.label.launch import launch, offered_models, token_of
     from cineseg.label.start import offer_cines
+    from cineseg.review.address import HOST, listen
 
     with as_usage_error():
         models = offered_models(arguments.model)
-    check_port(arguments.port)
+    listen(arguments.port).close()
     folder = AppFolder(arguments.app or arguments.studies / APP_FOLDER)
     folder.claim()
     progress = partial(tqdm, desc="Reading", unit="study", disable=None, leave=False)
@@ -78,5 +73,6 @@ def _serve(arguments: argparse.Namespace, python: Path) -> None:
     if not cines.entries:
         complain(f"{arguments.studies}: no cine was found, so the server offers only what is uploaded.")
     count = counted(len(cines.entries), "cine", "cines")
-    print(printable(f"Serving {count} at http://{HOST}:{arguments.port}. Labels and models go to {folder.root}."))
+    address = f"http://{HOST}:{arguments.port}/{token_of(folder)}"
+    print(printable(f"Serving {count} at {address}"), printable(f"Labels and models go to {folder.root}."), sep="\n")
     launch(python, arguments.studies, folder, models, arguments.port)

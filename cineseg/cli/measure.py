@@ -11,6 +11,7 @@ from cineseg.cli.arguments import add_measuring, add_spacing, existing_path, mea
 from cineseg.terminal import complain, printable
 
 if TYPE_CHECKING:
+    from cineseg.studies.decisions import Decision
     from cineseg.studies.job import Outcome
 
 OPTIONS = {
@@ -38,6 +39,17 @@ def add_parser(subparsers: Any) -> None:
     )
     for flag, (name, kind, metavar, text) in OPTIONS.items():
         parser.add_argument(flag, dest=name, type=kind, metavar=metavar, help=text)
+    for verb in ("exclude", "include"):
+        parser.add_argument(
+            f"--{verb}-slice",
+            action="append",
+            default=[],
+            type=int,
+            metavar="N",
+            help=f"{verb} this slice, counted from 0; may be given more than once",
+        )
+    parser.add_argument("--ventricle", choices=("lv", "rv"), help="for those slices; by default both")
+    parser.add_argument("--phase", choices=("ed", "es"), help="for those slices; by default all frames")
     add_measuring(parser)
     parser.add_argument("--reset", action="store_true", help="forget the options that were given before")
     parser.add_argument("--image", type=existing_path, help="the images, if they have moved or cineseg never saw them")
@@ -116,9 +128,15 @@ def _jobs(
         message = "A study is measured where it is and as it was read: drop --out and --spacing."
         raise argparse.ArgumentTypeError(message)
     options |= measuring(arguments)
+    decisions = _decisions(arguments)
+    if decisions and (files or len(studies) > 1):
+        raise argparse.ArgumentTypeError("--exclude-slice and --include-slice are for one study's folder at a time.")
 
     jobs: list[tuple[str, Callable[[], Outcome]]] = [
-        (folder.name, partial(remeasure, folder, labels, options, image=image, reset=arguments.reset))
+        (
+            folder.name,
+            partial(remeasure, folder, labels, options, image=image, reset=arguments.reset, decisions=decisions),
+        )
         for folder, labels in studies.items()
     ]
     catalogue = Catalogue(out) if out and files else None
@@ -126,3 +144,14 @@ def _jobs(
         job = partial(measure_file, file, options, image=image, spacing_mm=spacing, catalogue=catalogue)
         jobs.append((file.name, job))
     return jobs
+
+
+def _decisions(arguments: argparse.Namespace) -> "list[Decision]":
+    from cineseg.studies.decisions import Decision
+
+    excluded, included = arguments.exclude_slice, arguments.include_slice
+    if both := set(excluded) & set(included):
+        raise argparse.ArgumentTypeError(f"slice {min(both)} is both excluded and included. Choose one.")
+    if (arguments.ventricle or arguments.phase) and not (excluded or included):
+        raise argparse.ArgumentTypeError("--ventricle and --phase go with --exclude-slice or --include-slice.")
+    return [Decision(index, index in included, arguments.ventricle, arguments.phase) for index in excluded + included]

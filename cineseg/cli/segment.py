@@ -1,6 +1,8 @@
 """`cineseg segment`: one study or a cohort."""
 
 import argparse
+import shlex
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -136,7 +138,15 @@ def segment_cohort(
             print(printable(f"Table: {out / TABLE}   Overview: {out / INDEX}"))
         elif done:
             print(printable(f"Results: {out / outcome.name}   Open report.html there in a browser."))
+        if done:
+            print(printable(f"To check, correct and approve: {shlex.join([_program(), 'review', str(out)])}"))
     return int(done < len(studies))
+
+
+def _program() -> str:
+    """As the user can run it, since `make demo` leaves its environment off the PATH."""
+    is_own_script = Path(sys.argv[0]).stem == "cineseg" and not shutil.which("cineseg")
+    return sys.argv[0] if is_own_script else "cineseg"
 
 
 def _find_studies(inputs: list[Path], out: Path, ids_file: Path | None) -> "tuple[list[Study], dict[str, str]]":

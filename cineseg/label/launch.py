@@ -2,16 +2,15 @@
 
 import json
 import os
-import socket
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 from cineseg.label.folder import AppFolder
 from cineseg.models import SHIPPED, find_bundle
-from data_prep.cine import CineError
+from cineseg.review.address import HOST, new_token
 
-HOST = "127.0.0.1"
+TOKEN_VARIABLE = "CINESEG_LABEL_TOKEN"
 QUIET_MAIN = "from monailabel.main import Main; Main('WARNING').run()"
 
 
@@ -22,12 +21,13 @@ def offered_models(first: str) -> dict[str, str]:
     return {name: str(bundle)} | {shipped: str(find_bundle(shipped)) for shipped in SHIPPED}
 
 
-def check_port(port: int) -> None:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise CineError(f"Port {port} cannot be used ({reason}). Choose another with --port.") from error
+def token_of(folder: AppFolder) -> str:
+    """It lasts as long as the app's folder, since Slicer remembers the server's address. Only its owner can read it."""
+    path = folder.cache / "token"
+    path.touch(mode=0o600)
+    if not path.read_text():
+        path.write_text(new_token())
+    return path.read_text().strip()
 
 
 def launch(python: Path, studies: Path, folder: AppFolder, models: dict[str, str], port: int) -> NoReturn:
@@ -43,6 +43,7 @@ def launch(python: Path, studies: Path, folder: AppFolder, models: dict[str, str
     # FastAPI reports to whatever OTEL_… names, and MONAI_LABEL_… can name a login server.
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("OTEL_", "MONAI_LABEL_"))}
     variables |= {
+        TOKEN_VARIABLE: token_of(folder),
         "MONAI_LABEL_SESSION_PATH": str(folder.cache / "sessions"),
         "MONAI_LABEL_AUTO_UPDATE_SCORING": "false",  # it would start a process after every sample
     }

@@ -1,27 +1,26 @@
-"""MONAI Label's web application: closed to other sites, clear in its refusals, and leaving no task behind."""
+"""MONAI Label's web application: behind the review's guard, clear in its refusals, and leaving no task behind."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+import os
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Request, Response
-from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
-from monailabel.app import app, lifespan
+from monailabel.app import app as unguarded
+from monailabel.app import lifespan
 from monailabel.interfaces.exception import MONAILabelException
 from monailabel.utils.async_tasks.task import AsyncTask
 
+from cineseg.label.launch import TOKEN_VARIABLE
+from cineseg.review.address import new_token
+from cineseg.review.guard import Guard
 from data_prep.cine import CineError
+
+MAX_UPLOAD_BYTES = 2**31
 
 
 def _refusal(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": getattr(error, "msg", str(error))}, status_code=400)
-
-
-async def _own_pages_only(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-    own = f"http://{request.url.netloc}"
-    if request.headers.get("origin", own) != own:
-        return JSONResponse({"detail": "Pages of other sites may not use this server."}, status_code=403)
-    return await answer(request)
 
 
 @asynccontextmanager
@@ -32,9 +31,8 @@ async def _lifespan(application: FastAPI) -> AsyncIterator[None]:
         AsyncTask.stop(task)
 
 
-app.add_exception_handler(CineError, _refusal)
-app.add_exception_handler(MONAILabelException, _refusal)
-# There is no login, and MONAI Label would let any page in the user's browser read the images.
-app.middleware("http")(_own_pages_only)
-app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-app.router.lifespan_context = _lifespan
+unguarded.add_exception_handler(CineError, _refusal)
+unguarded.add_exception_handler(MONAILabelException, _refusal)
+unguarded.router.lifespan_context = _lifespan
+# MONAI Label has no login, and would let any page in the user's browser read the images.
+app = Guard(unguarded, os.environ.get(TOKEN_VARIABLE) or new_token(), MAX_UPLOAD_BYTES)

@@ -41,7 +41,8 @@ class LabelStore:
 
     def labelled_frames(self, entry: Entry, tag: str = FINAL) -> list[int]:
         if tag == FINAL:
-            return list(self.cines.study(entry).state.corrected_frames)
+            version = self.cines.study(entry).state.current_version
+            return list(version.whole_frames) if version else []
         return drafts.frames(self._tag_folder(entry, tag))
 
     def labelled_frames_of(self, sample: Sample, tag: str = FINAL) -> list[int]:
@@ -58,7 +59,7 @@ class LabelStore:
     def with_corrections(self, entry: Entry, automatic: Segmentation) -> tuple[Segmentation, Measures]:
         """Makes a model's labels the study's automatic ones. Returns its current labels and their measures."""
         study, cine = self.cines.study(entry), automatic.cine
-        if not (study.state.is_segmented_by(automatic.made_by) and study.is_up_to_date()):
+        if not study.state.sign_off and not (study.state.is_segmented_by(automatic.made_by) and study.is_up_to_date()):
             with self.changing(entry) as change:
                 change.set_automatic(automatic)
             study.reload()

@@ -135,6 +135,11 @@ class Measures:
     given: dict[str, float] = field(default_factory=dict)
     made_by: dict[str, Any] = field(default_factory=dict)
 
+    def phase_frames(self, ventricle: str) -> dict[str, int]:
+        """The own "ed" and "es" of the ventricle "lv" or "rv", as far as they are known."""
+        own = self.rv if ventricle == "rv" and self.rv.ed_frame is not None else self
+        return {name: frame for name, frame in (("ed", own.ed_frame), ("es", own.es_frame)) if frame is not None}
+
     def to_dict(self) -> dict[str, Any]:
         """The content of `measures.json`."""
         return {"format_version": FORMAT_VERSION, **_plain(asdict(self))}

@@ -12,6 +12,7 @@ from data_prep.writers import whole_or_nothing
 Row = dict[str, Any]
 GROUPS = ("lv", "rv", "wall", "contour_strain")
 SEGMENT_FIGURES = ("ed_thickness_mm", "es_thickness_mm", "thickening_percent")
+REVIEW_COLUMNS = ("review_state", "reader", "review_time", "review_comment")  # a study's folder fills them in
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -21,6 +22,7 @@ def study_row(study: str, document: Mapping[str, Any]) -> Row:
     row["warnings"] = _flag_codes(document["flags"], "warning")
     row["notes"] = _flag_codes(document["flags"], "note")
     row["doubt_score"] = document.get("doubt_score")
+    row |= dict.fromkeys(REVIEW_COLUMNS)
     for group in GROUPS:
         row |= _group_columns(group, document[group])
     row |= {name: value for name, value in document.items() if not isinstance(value, dict | list)}
@@ -48,6 +50,8 @@ def _group_columns(group: str, figures: Mapping[str, Any]) -> Row:
             columns |= _group_columns(f"{group}_{name}", value)
         elif name not in ("segments", "slices"):
             columns[f"{group}_{name}"] = value
+            if name == "ef_percent" and group in ("lv", "rv"):
+                columns[f"{group}_automatic_ef_percent"] = None  # likewise known only to a study's folder
     return columns
 
 

@@ -28,8 +28,8 @@ def _ticks(largest: float, scale: float) -> list[tuple[str, float]]:
     return [(f"{tick * step:g}", round(tick * step * scale, 1)) for tick in range(int(largest / step) + 1)]
 
 
-def curve_chart(measures: Measures) -> dict[str, Any] | None:
-    """Volumes or areas against the frame, with breaks where the LV is missing; None if there is no curve."""
+def curve_chart(measures: Measures, height: int = PLOT_HEIGHT) -> dict[str, Any] | None:
+    """Volumes or areas against time or frame, with breaks where the LV is missing; None if there is no curve."""
     curves = {
         name: side.volume_curve_ml or side.area_curve_cm2 for name, side in (("lv", measures.lv), ("rv", measures.rv))
     }
@@ -37,7 +37,7 @@ def curve_chart(measures: Measures) -> dict[str, Any] | None:
         return None
     last = len(curves["lv"]) - 1
     top = 1.08 * max(value or 0 for curve in curves.values() for value in curve or ())
-    x_scale, y_scale = PLOT_WIDTH / last, PLOT_HEIGHT / top
+    x_scale, y_scale = PLOT_WIDTH / last, height / top
 
     def path(curve: Sequence[float | None]) -> str:
         points = [
@@ -47,14 +47,16 @@ def curve_chart(measures: Measures) -> dict[str, Any] | None:
         unbroken_runs = [" ".join(run) for is_known, run in groupby(points, bool) if is_known]
         return "".join(f"M{run}h0" for run in unbroken_runs)  # h0 draws a run of one point as a dot
 
+    per_frame = measures.frame_time_ms or 1
     phases = (("ED", measures.ed_frame), ("ES", measures.es_frame))
     return {
         "title": "Volume, mL" if measures.lv.volume_curve_ml else "Area, cm²",
         "width": PLOT_WIDTH,
-        "height": PLOT_HEIGHT,
+        "height": height,
         "x_scale": x_scale,
         "paths": {name: path(curve) for name, curve in curves.items() if curve},
-        "x_ticks": [tick for tick in _ticks(last, x_scale) if tick[0].isdigit()],
+        "x_title": "Time, ms" if measures.frame_time_ms else "Frame",
+        "x_ticks": [tick for tick in _ticks(last * per_frame, x_scale / per_frame) if tick[0].isdigit()],
         "y_ticks": _ticks(top, y_scale),
         "phases": [(name, round(frame * x_scale, 1)) for name, frame in phases if frame is not None],
     }
@@ -85,6 +87,12 @@ def _sectors() -> list[tuple[str, str]]:
     return sectors
 
 
+def _ring_names() -> list[tuple[str, str, str]]:
+    """Each ring's name, and the ends of a line that leads from the ring to the upper right."""
+    places = zip(LEVELS, RING_RADII, (-50 / 360, -39 / 360, -27 / 360), strict=False)
+    return [(name, _point(outer - 8, angle), _point(RING_RADII[0] + 5, angle)) for name, outer, angle in places]
+
+
 def bulls_eyes(measures: Measures) -> list[dict[str, Any]]:
     """Thickening, and thickness at ED; thickness at ES only if it is all there is."""
     charts: list[dict[str, Any]] = []
@@ -98,6 +106,7 @@ def bulls_eyes(measures: Measures) -> list[dict[str, Any]]:
             cells.append(
                 {
                     "name": f"{segment.number}: {segment.name}",
+                    "value": value,
                     "outline": outline,
                     "centre": centre,
                     "text": "" if value is None else f"{value:z.{decimals}f}",
@@ -106,5 +115,6 @@ def bulls_eyes(measures: Measures) -> list[dict[str, Any]]:
                 }
             )
         scale = [_colour(step / 6) for step in range(7)]
-        charts.append({"title": title, "cells": cells, "low": low, "high": high, "scale": scale})
+        chart = {"title": title, "cells": cells, "low": low, "high": high, "scale": scale, "rings": _ring_names()}
+        charts.append(chart)
     return charts

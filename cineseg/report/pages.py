@@ -1,20 +1,26 @@
 """Fills the templates. Jinja escapes every value, so text from a file stays text."""
 
+import base64
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cineseg.measures import Measures, Row
 from cineseg.measures.text import figure_rows, place_of
+from cineseg.report import view
 from cineseg.report.charts import bulls_eyes, curve_chart
-from cineseg.report.sprite_sheet import sprite_sheets
+from cineseg.report.orientation import find_orientation
+from cineseg.report.reasons import reasons
+from cineseg.report.sprite_sheet import crop_box, sprite_sheets
 from data_prep.cine import Segmentation
 from data_prep.writers import whole_or_nothing
 
+VIEWER = Path(__file__).with_name("viewer")
 TEMPLATES = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -25,32 +31,37 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters["figure"] = lambda value, decimals=0: "\N{EN DASH}" if value is None else f"{value:z.{decimals}f}"
 TEMPLATES.filters["place"] = place_of
+TEMPLATES.filters["reasons"] = reasons
 TEMPLATES.filters["url"] = lambda name: quote(os.fsencode(name))
 
 
-def write_report(segmentation: Segmentation, measures: Measures, path: str | Path, *, study: str) -> None:
-    """Writes one HTML file that needs no other file and no network."""
-    labels, cine, slices = segmentation.labels, segmentation.cine, range(segmentation.labels.shape[2])
-    key_frames = [frame for frame in (measures.ed_frame, measures.es_frame) if frame is not None]
-    player = sprite_sheets(
-        segmentation, {*key_frames, *(flag.frame for flag in measures.flags if flag.frame is not None)}
-    )
-    first_frame = key_frames[0] if key_frames else 0
-    with_heart = [index for index in slices if labels[:, :, index, first_frame].any()] or slices
-    player |= {
-        "slice": with_heart[len(with_heart) * 2 // 5],
-        "frame": first_frame,
-        "ed": measures.ed_frame,
-        "es": measures.es_frame,
-        "frame_time_ms": cine.frame_time_ms,
-    }
-    _write(
-        "report.html",
-        path,
+def write_report(
+    segmentation: Segmentation, measures: Measures, path: str | Path, *, study: str, review: Row | None = None
+) -> None:
+    """Writes one HTML file that needs no other file and no network.
+
+    `review` holds the review's columns of the table, for a study in a results folder.
+    """
+    _write(report_html(segmentation, measures, study=study, review=review), path)
+
+
+def report_html(segmentation: Segmentation, measures: Measures, *, study: str, review: Row | None = None) -> str:
+    orientation, framing = find_orientation(segmentation, view.first_frame(measures)), view.framing(segmentation)
+    box = crop_box(segmentation, framing, orientation)
+    contours, fractions = view.contours_to_draw(segmentation, box)
+    key_frames = {*measures.phase_frames("lv").values()}
+    key_frames |= {flag.frame for flag in measures.flags if flag.frame is not None}
+    corner_mm = np.multiply([span.start for span in box], segmentation.cine.spacing_mm[:2])
+    sheets = sprite_sheets(segmentation, box, contours, key_frames) | framing
+    sheets["centre_mm"] = (framing["centre_mm"] - corner_mm).tolist()
+    return TEMPLATES.get_template("report.html").render(
         study=study,
-        cine=cine,
+        review=review,
+        cine=segmentation.cine,
         measures=measures,
-        player=player,
+        view=view.describe(segmentation, measures, orientation, fractions),
+        sheets=sheets,
+        modules=_embedded_modules(),
         has_end_slices=segmentation.end_slices is not None,
         rows=figure_rows(measures),
         curves=curve_chart(measures),
@@ -61,9 +72,19 @@ def write_report(segmentation: Segmentation, measures: Measures, path: str | Pat
 def write_index(rows: Iterable[Row], path: str | Path) -> None:
     """Writes a cohort's page beside its studies' folders: studies not done, then those with warnings, then notes."""
     ordered = sorted(rows, key=lambda row: (row["status"] == "done", not row.get("warnings"), not row.get("notes")))
-    _write("index.html", path, rows=ordered)
+    _write(TEMPLATES.get_template("index.html").render(rows=ordered), path)
 
 
-def _write(template: str, path: str | Path, **values: Any) -> None:
+@cache
+def _embedded_modules() -> dict[str, str]:
+    """The viewer as an import map. A module in a data URL has no folder, so it imports the others by name."""
+    modules = {}
+    for path in sorted(VIEWER.glob("*.js")):
+        code = path.read_bytes().replace(b'from "./', b'from "viewer/')
+        modules[f"viewer/{path.name}"] = f"data:text/javascript;base64,{base64.b64encode(code).decode()}"
+    return modules
+
+
+def _write(html: str, path: str | Path) -> None:
     with whole_or_nothing(path) as partial:
-        partial.write_text(TEMPLATES.get_template(template).render(values), encoding="utf-8", errors="replace")
+        partial.write_text(html, encoding="utf-8", errors="replace")

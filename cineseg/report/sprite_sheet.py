@@ -9,29 +9,26 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.measures.sections import label_box
+from cineseg.report.orientation import Orientation
+from cineseg.report.view import DOES_NOT_COUNT, grey_window
 from data_prep.cine import Segmentation
-from data_prep.end_slices import VENTRICLES, EndSlices, clear_ventricles
 
 MAX_CHARACTERS = 3_800_000  # leaves the page under 5 MB
 MAX_PIXELS = 12_000_000
 MIN_SIDE_PIXELS = 96  # below this, frames are skipped instead
-MIN_VIEW_MM = 150.0
-VIEW_MARGIN = 1.25
 JPEG = (".jpg", "jpeg", (cv2.IMWRITE_JPEG_QUALITY, 88))
 PNG = (".png", "png", ())
-# The player knows both. A contour that counts by less than half is not in the labels, and is drawn dotted.
-GREY_PER_LABEL = 32
-LEFT_OUT = 4
+GREY_PER_LABEL = 32  # as in viewer/sheets.js
 
 
-def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str, Any]:
-    """What the page's player needs. A long cine loses resolution, then frames, but never those in `keep`."""
-    box = _view(segmentation)
+def sprite_sheets(
+    segmentation: Segmentation, box: tuple[slice, ...], contours: NDArray, keep: Collection[int]
+) -> dict[str, Any]:
+    """For the `contours` in the box. A long cine loses resolution, then frames, but never those in `keep`."""
     pixels, labels = segmentation.cine.pixels[box], segmentation.labels[box]
-    drawn, fractions = _with_contours_left_out(segmentation, box)
+    drawn = contours * (contours < DOES_NOT_COUNT)
     width, height, slices, frames = pixels.shape
-    low, high = _window(pixels, labels)
+    low, high = grey_window(pixels, labels)
     gain = 255 / (high - low) if high > low else 0.0
     budget = MAX_PIXELS
     while True:
@@ -53,7 +50,6 @@ def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str
         "images": images,
         "labels": masks,
         "frames": shown,
-        "fractions": fractions[..., shown].round(2).tolist(),
         "columns": columns,
         "width": math.ceil(width / step),
         "height": math.ceil(height / step),
@@ -61,36 +57,15 @@ def sprite_sheets(segmentation: Segmentation, keep: Collection[int]) -> dict[str
     }
 
 
-def _with_contours_left_out(segmentation: Segmentation, box: tuple[slice, ...]) -> tuple[NDArray, NDArray]:
-    """The labels in the box, with `LEFT_OUT` added to those of such contours, and the fractions."""
-    labels, found = segmentation.labels[box], segmentation.end_slices
-    if found is None:
-        return labels, np.ones((len(VENTRICLES), *labels.shape[2:]))
-    end_slices = EndSlices(found.fractions, found.contours[box]).updated(labels)
-    contours = end_slices.contours.copy(order="F")
-    clear_ventricles(contours, end_slices.fractions == 0)
-    return contours + (contours != labels) * np.uint8(LEFT_OUT), end_slices.fractions
-
-
-def _window(pixels: NDArray, labels: NDArray) -> tuple[float, float]:
-    """White lies just above the blood, since fat near a surface coil can be several times brighter."""
-    sample = np.s_[::3, ::3, :, :: math.ceil(pixels.shape[3] / 4)]
-    heart = pixels[sample][labels[sample] > 0]
-    low, high = np.percentile(pixels[sample], 0.5), np.percentile(heart if heart.size else pixels[sample], 99.5)
-    return float(low), float(high + 0.1 * (high - low))
-
-
-def _view(segmentation: Segmentation) -> tuple[slice, ...]:
-    """A square around every label, as far as the image reaches."""
-    shape, pixel_mm = segmentation.labels.shape[:2], segmentation.cine.spacing_mm[:2]
-    box = label_box(segmentation.labels, (0, 0))
-    side_mm = VIEW_MARGIN * max((span.stop - span.start) * step for span, step in zip(box, pixel_mm, strict=True))
-    view = []
-    for span, step, length in zip(box, pixel_mm, shape, strict=True):
-        side = min(round(max(side_mm, MIN_VIEW_MM) / step), length)
-        start = min(max((span.start + span.stop - side) // 2, 0), length - side)
-        view.append(slice(start, start + side))
-    return tuple(view)
+def crop_box(segmentation: Segmentation, framing: dict[str, Any], orientation: Orientation) -> tuple[slice, ...]:
+    """The pixels that fill the view once it is rotated, as far as the image reaches."""
+    side_mm = framing["side_mm"] * float(np.abs(orientation.matrix[0]).sum())
+    box = []
+    for axis, centre_mm in enumerate(framing["centre_mm"]):
+        step_mm, length = segmentation.cine.spacing_mm[axis], segmentation.labels.shape[axis]
+        start, stop = math.floor((centre_mm - side_mm / 2) / step_mm), math.ceil((centre_mm + side_mm / 2) / step_mm)
+        box.append(slice(max(start, 0), min(stop, length)))
+    return tuple(box)
 
 
 def _sheet(images: NDArray, columns: int, suffix: str, kind: str, options: tuple[int, ...]) -> str:

@@ -4,6 +4,7 @@
 |---|---|
 | One study | `folder` owns it, and `change` is what can be done to it. `state` is its `study.json` |
 | Its parts | `images`, `history`, `end_slices_file`, `edits`, `figures`, `outputs`, `written`, `failures` |
+| A review | `draft`, with `carrying`; `decisions` on slices; `review_columns` |
 | Which folder is whose | `catalogue`, with `recognition`, `listing` and `ids` |
 | Commands | `pipeline` runs a `job` for each study of `segment`, shared by `ranks`. `remeasure` is `measure` |
 | The cohort | `table` |

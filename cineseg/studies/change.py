@@ -2,35 +2,49 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+
 from cineseg.measures import Measures
-from cineseg.studies import edits, figures, history
+from cineseg.studies import edits, figures, history, review_columns
+from cineseg.studies.draft import Draft
 from cineseg.studies.history import Labels
 from cineseg.studies.layout import HISTORY, SEGMENTATION
 from cineseg.studies.outputs import remove_files, write_outputs
-from cineseg.studies.state import MeasureOptions, State, Version
+from cineseg.studies.state import Marks, MeasureOptions, SignOff, State, Step, Verdict, Version
 from cineseg.studies.state_file import save_state
 from data_prep.cine import Cine, CineError, Segmentation
+from data_prep.end_slices import EndSlices
+
+MAX_UNDO_STEPS = 100
 
 
 class Change:
     """Each method that changes the labels keeps them in `history/` and saves the state at once, so nothing is lost.
 
-    The study is then "unfinished" until `publish` has written its outputs. `notes` are for the user.
+    The study is then "unfinished" until `publish` has written its outputs. `notes` are for the user. Undo takes
+    back all that one `Change` did. A study that is approved or rejected refuses every change until it is reopened.
     """
 
-    def __init__(self, folder: Path, state: State, cine: Cine) -> None:
+    def __init__(self, folder: Path, state: State, cine: Cine, loaded: dict[str | None, Labels]) -> None:
         self.folder, self.state, self.cine = folder, state, cine
         self.notes: list[str] = []
-        self._labels: dict[str | None, Labels] = {}
+        self._labels = loaded
+        self._has_undo_step = self._has_new_options = False
 
     def set_options(self, options: MeasureOptions) -> None:
-        """They are saved by `publish`, so wrong ones never are."""
-        self.state.measure_options = options
+        """They are saved by `publish` or `save`, which measure first, so wrong ones never are."""
+        if options != self.state.measure_options:
+            self._begin_step()
+            self.state.measure_options, self._has_new_options = options, True
+            self.state.mark_unfinished()
 
     def set_automatic(self, segmentation: Segmentation) -> None:
         """Takes a model's labels for all frames but those that a person has corrected."""
+        check_open(self.folder, self.state)
+        self.state.undo, self.state.redo, self._has_undo_step = [], [], True  # they lead to another model's labels
         correction = self.state.current_version if self.state.is_corrected else None
         automatic = history.add_automatic(self.folder, self.state, segmentation)
         self._labels[automatic.file] = segmentation.labels
@@ -58,6 +72,37 @@ class Change:
             version = self._keep_correction(labels, origin, changed_frames=changed, corrected_frames=corrected)
             self._make_current(version)
 
+    def draft(self) -> Draft:
+        """The current labels and fractions, to be changed image by image and then given to `apply`."""
+        segmentation = history.with_automatic_end_slices(self.folder, self.state, self._bare_segmentation())
+        automatic = segmentation.end_slices or history.whole_automatic_slices(self.folder, self.state, self.cine)
+        version = self._current_version()
+        return Draft(self.labels, automatic, history.read_fractions(self.folder, version, self.cine), version)
+
+    def apply(self, draft: Draft, origin: str) -> None:
+        """Makes a draft the current labels, unless nothing in it was changed."""
+        if not draft.changed_frames:
+            return
+        check_open(self.folder, self.state)
+        current = self._current_version()
+        corrected = {*draft.changed_frames, *current.corrected_frames}
+        drawn = tuple(sorted({*current.marks.drawn, *draft.drawn}))
+        marks = Marks(tuple(sorted(corrected - set(current.whole_frames))), drawn)
+        marks = history.keep_fractions(self.folder, marks, draft.decided)
+        self._make_current(self._add_correction(draft.labels, origin, draft.changed_frames, corrected, marks))
+
+    def undo(self) -> None:
+        self._go_to_step(self.state.undo, self.state.redo, "undo")
+
+    def redo(self) -> None:
+        self._go_to_step(self.state.redo, self.state.undo, "redo")
+
+    def sign(self, verdict: Verdict, reader: str, comment: str = "") -> None:
+        """Approves or rejects the study as it is now. `StudyFolder.reopen` takes that back."""
+        check_open(self.folder, self.state)
+        self._current_version()
+        record_sign_off(self.folder, self.state, verdict, reader, comment)
+
     def withdraw(self, frames: Collection[int], origin: str) -> None:
         """Gives corrected frames their automatic labels again."""
         automatic = self.state.current_automatic
@@ -80,14 +125,33 @@ class Change:
 
     def publish(self, new_formats: Collection[str] = ()) -> Measures:
         """Measures the current labels, and writes them, the measures, the report and the exports."""
-        version = self.state.current_version
-        if version is None:
-            raise CineError(f"{self.folder}: has no labels. Run `cineseg segment` on {self.state.images.source}.")
-        segmentation = figures.as_segmentation(self.state, version, self.labels, self.cine)
-        segmentation = history.with_end_slices(self.folder, self.state, segmentation)
+        segmentation = self.segmentation()
         measures = figures.measure_study(self.state, segmentation)
+        review_columns.remember_automatic_ef(self.folder, self.state, self.cine, measures)
+        if self.state.review_state == "approved":
+            new_formats = {*new_formats, "image"}  # which makes the folder a training set
         write_outputs(self.folder, self.state, segmentation, measures, new_formats)
         return measures
+
+    def save(self) -> tuple[Segmentation, Measures]:
+        """Measures and keeps the change without its outputs, which is quicker. A `publish` must follow."""
+        segmentation = self.segmentation()
+        measures = figures.measure_study(self.state, segmentation)
+        if self.state.status == "unfinished":
+            before = replace(self.state)
+            figures.remember_phases(self.state, measures)
+            review_columns.remember_automatic_ef(self.folder, self.state, self.cine, measures)
+            if self._has_new_options or self.state != before:
+                save_state(self.folder, self.state)
+        return segmentation, measures
+
+    def measure(self) -> Measures:
+        """The measures of the current labels. Nothing is written."""
+        return figures.measure_study(self.state, self.segmentation())
+
+    def segmentation(self) -> Segmentation:
+        """The current labels, with their end slices."""
+        return history.with_end_slices(self.folder, self.state, self._bare_segmentation())
 
     @property
     def labels(self) -> Labels:
@@ -110,6 +174,7 @@ class Change:
                 edits.mark_as_read(self.state, edit)
         if changing:
             self._take(changing[0])
+        self._has_undo_step = False  # what follows is a step of its own
 
     def take_chosen(self, chosen: str) -> None:
         """Makes the labels that the user has named current. Edits in other places are only kept in `history/`."""
@@ -175,6 +240,27 @@ class Change:
     def _keep_correction(
         self, labels: Labels, origin: str, *, changed_frames: Collection[int], corrected_frames: Collection[int]
     ) -> Version:
+        """For a correction of whole frames. What a review has decided holds wherever this one changes nothing."""
+        check_open(self.folder, self.state)
+        current = self.state.current_version
+        marks = current.marks if current else Marks()
+        frames = tuple(frame for frame in marks.frames if frame in corrected_frames and frame not in changed_frames)
+        drawn = tuple((index, frame) for index, frame in marks.drawn if frame in corrected_frames)
+        fractions = history.read_fractions(self.folder, current, self.cine)
+        if marks.fractions_file:
+            fractions[EndSlices.whole(self.labels).changed(labels)] = np.nan
+            fractions[..., [frame for frame in range(labels.shape[3]) if frame not in corrected_frames]] = np.nan
+        marks = history.keep_fractions(self.folder, Marks(frames, drawn), fractions)
+        return self._add_correction(labels, origin, changed_frames, corrected_frames, marks)
+
+    def _add_correction(
+        self,
+        labels: Labels,
+        origin: str,
+        changed_frames: Collection[int],
+        corrected_frames: Collection[int],
+        marks: Marks,
+    ) -> Version:
         segmentation = Segmentation(labels, self.cine)
         if current := self.state.current_version:
             segmentation = replace(segmentation, made_by=current.made_by, flags=current.flags)
@@ -185,11 +271,38 @@ class Change:
             origin,
             changed_frames=changed_frames,
             corrected_frames=corrected_frames,
+            marks=marks,
         )
         self._labels[version.file] = labels
         return version
 
+    def _current_version(self) -> Version:
+        version = self.state.current_version
+        if version is None:
+            raise CineError(f"{self.folder}: has no labels. Run `cineseg segment` on {self.state.images.source}.")
+        return version
+
+    def _bare_segmentation(self) -> Segmentation:
+        return figures.as_segmentation(self.state, self._current_version(), self.labels, self.cine)
+
+    def _begin_step(self) -> None:
+        check_open(self.folder, self.state)
+        if not self._has_undo_step and self.state.current:
+            self.state.undo = [*self.state.undo, self.state.step][-MAX_UNDO_STEPS:]
+            self.state.redo = []
+        self._has_undo_step = True
+
+    def _go_to_step(self, steps: list[Step], way_back: list[Step], verb: str) -> None:
+        if not steps:
+            raise CineError(f"There is nothing to {verb}.")
+        step = steps.pop()
+        way_back.append(self.state.step)
+        self._has_undo_step = True
+        self.set_options(step.measure_options)
+        self.restore(str(step.current))
+
     def _make_current(self, version: Version | None) -> None:
+        self._begin_step()
         self.state.current = version.file if version else None
         self.state.mark_unfinished()
         save_state(self.folder, self.state)
@@ -202,3 +315,17 @@ class Change:
         if file not in self._labels:
             self._labels[file] = history.read(self.folder, version, self.cine)
         return self._labels[file]
+
+
+def check_open(folder: Path, state: State) -> None:
+    if state.sign_off:
+        raise CineError(f"{folder}: is {state.review_state}, so it does not change. Reopen it in `cineseg review`.")
+
+
+def record_sign_off(folder: Path, state: State, verdict: Verdict, reader: str, comment: str) -> None:
+    if not reader.strip():
+        raise CineError("The reader's name is missing. Enter it first.")
+    time = datetime.now().astimezone().isoformat(timespec="seconds")
+    state.sign_offs.append(SignOff(verdict, reader.strip(), time, comment.strip(), state.current))
+    state.mark_unfinished()
+    save_state(folder, state)

@@ -1,5 +1,6 @@
 """The measures that follow from a study's state: its current labels, its options, and its ED and ES."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, astuple
 
 from cineseg.measures import Measures, measure
@@ -18,7 +19,11 @@ def as_segmentation(state: State, version: Version, labels: Labels, cine: Cine) 
     # The name of a user's file may be a patient's.
     origin = f"{HISTORY}/{version.file}" if state.has_id else str(version.origin)
     flags = [flag for flag in version.flags if not _is_corrected_away(flag, version, labels)]
-    flags.append(make_flag("edited", f"The labels of {_listed(version, labels)} were corrected, last in {origin}."))
+    found = f"The labels of {_listed(version.corrected_frames, labels)} were corrected, last in {origin}."
+    if version.marks.drawn:
+        drawn = sorted({*version.whole_frames, *(frame for _, frame in version.marks.drawn)})
+        found += f" A person drew in {_listed(drawn, labels)}."
+    flags.append(make_flag("edited", found))
     return Segmentation(labels, cine, version.made_by | {"edited_labels": origin}, tuple(flags))
 
 
@@ -48,13 +53,12 @@ def remember_phases(state: State, measures: Measures) -> None:
 
 
 def _is_corrected_away(flag: Flag, version: Version, labels: Labels) -> bool:
-    """Whether a person has corrected all that a flag of the automatic labels is about: its frame, or else all."""
+    """Whether a person has corrected all that a flag of the automatic labels is about: its image, its frame, or all."""
     frames = range(labels.shape[3]) if flag.frame is None else [flag.frame]
-    return all(frame in version.corrected_frames for frame in frames)
+    return all(version.is_drawn(flag.slice, frame) for frame in frames)
 
 
-def _listed(version: Version, labels: Labels) -> str:
-    frames = version.corrected_frames
+def _listed(frames: Sequence[int], labels: Labels) -> str:
     if len(frames) == labels.shape[3]:
         return "all frames"
     return f"frame{'s' if len(frames) > 1 else ''} {', '.join(map(str, frames))}"

@@ -22,7 +22,8 @@ from cineseg import __version__
 from cineseg.measures import Measures
 from cineseg.measures.phases import Phases
 from cineseg.studies import edits, figures, format_1, history, outputs
-from cineseg.studies.change import Change
+from cineseg.studies.change import Change, record_sign_off
+from cineseg.studies.history import Labels
 from cineseg.studies.images import Input, Reading, are_same
 from cineseg.studies.layout import HISTORY, LOCK, MEASURES, REPORT
 from cineseg.studies.state import FORMAT_VERSION, MEASURED, State, Status, status_of
@@ -43,8 +44,10 @@ class StudyFolder:
     ```
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, keep_labels: bool = False) -> None:
+        """With `keep_labels`, the current labels stay in memory from one change to the next."""
+        self.path, self._keep_labels = path, keep_labels
+        self._loaded: dict[str | None, Labels] = {}
         self.state = load_state(path)
 
     @classmethod
@@ -73,7 +76,7 @@ class StudyFolder:
         state = self.state
         return (
             state.status in MEASURED
-            and state.cineseg_version == __version__
+            and (state.cineseg_version == __version__ or state.sign_off is not None)
             and (state.row or {}).get("study") == self.name
             and all((self.path / name).exists() for name in outputs.ALWAYS_WRITTEN)
             and not outputs.formats_to_write(self.path, state, formats)
@@ -123,12 +126,21 @@ class StudyFolder:
         """
         with self._locked():
             self._check_and_upgrade(cine)
-            change = Change(self.path, self.state, cine)
+            loaded = dict(self._loaded)
+            change = Change(self.path, self.state, cine, loaded)
             if chosen is None:
                 change.take_edits()
             else:
                 change.take_chosen(chosen)
             yield change
+            if self._keep_labels:
+                self._loaded = {file: labels for file, labels in loaded.items() if file == self.state.current}
+
+    def reopen(self, reader: str) -> None:
+        """Takes back an approval or a rejection. The outputs follow with the next `Change.publish`."""
+        with self._locked():
+            if self.state.sign_off:
+                record_sign_off(self.path, self.state, "reopened", reader, "")
 
     def set_images(self, reading: Reading, known: Cine | None) -> None:
         """Records where the images are now, and how they are read.
@@ -145,6 +157,12 @@ class StudyFolder:
             state = self.state
             if (state.images, state.read_options) == (reading.images, reading.options):
                 return
+            is_same = (state.images.pixels, state.images.geometry) == (reading.images.pixels, reading.images.geometry)
+            if state.sign_off and not is_same:
+                raise CorrectedOnOtherImagesError(
+                    f"{self.path}: was {state.review_state} with other images, series or spacing. "
+                    "Reopen it in `cineseg review`, or use another --out."
+                )
             if state.images.pixels not in ("", reading.images.pixels):
                 self._drop_labels_of_other_images()
             state.images, state.read_options = reading.images, reading.options
@@ -206,7 +224,7 @@ class StudyFolder:
                 f"{self.path}: has corrected labels, which belong to other images or series. Use another --out, or "
                 f"first go back to the automatic labels by measuring their file in {HISTORY}/."
             )
-        state.current = None
+        state.current, state.undo, state.redo = None, [], []
         state.lv_phases = state.rv_phases = Phases()
         state.measure_options = replace(state.measure_options, ed_frame=None, es_frame=None, trust_view=False)
 

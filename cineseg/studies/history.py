@@ -1,5 +1,7 @@
 """`history/`: a file for the automatic labels and for each correction. None is ever changed or deleted."""
 
+import hashlib
+import io
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -8,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cineseg.studies import end_slices_file
-from cineseg.studies.digests import file_digest, geometry_digest, pixels_digest
+from cineseg.studies.digests import DIGEST_LENGTH, file_digest, geometry_digest, pixels_digest
 from cineseg.studies.layout import HISTORY
-from cineseg.studies.state import State, Version
+from cineseg.studies.state import Marks, State, Version
 from data_prep.cine import Cine, CineError, Segmentation
+from data_prep.end_slices import VENTRICLES, EndSlices
 from data_prep.grouping import grouped
 from data_prep.readers import read_cine
-from data_prep.writers import write_segmentation
+from data_prep.writers import whole_or_nothing, write_segmentation
 
 Labels = NDArray[np.uint8]
+NO_MARKS = Marks()
 
 
 def add_automatic(folder: Path, state: State, segmentation: Segmentation) -> Version:
@@ -37,6 +41,7 @@ def add_correction(
     *,
     changed_frames: Collection[int],
     corrected_frames: Collection[int],
+    marks: Marks = NO_MARKS,
 ) -> Version:
     """Keeps a correction of the current labels. It is for the caller to make it current, and to save the state."""
     automatic = state.current_automatic
@@ -48,6 +53,7 @@ def add_correction(
         changed_frames=tuple(sorted(changed_frames)),
         corrected_frames=tuple(sorted(corrected_frames)),
         corrected_on=tuple(state.automatic_of(frame) for frame in sorted(corrected_frames)),
+        marks=marks,
     )
     return _add(folder, state.corrections, version)
 
@@ -64,6 +70,7 @@ def add_carried_over(
         changed_frames=correction.corrected_frames,
         corrected_frames=correction.corrected_frames,
         corrected_on=correction.corrected_on,
+        marks=correction.marks,
     )
     return _add(folder, state.corrections, version)
 
@@ -85,7 +92,45 @@ def read(folder: Path, version: Version | None, cine: Cine) -> Labels:
     return labels.astype(np.uint8, copy=False)
 
 
+def keep_fractions(folder: Path, marks: Marks, fractions: NDArray[np.float64]) -> Marks:
+    """The marks with a reader's fractions `(ventricle, slice, frame)`, which are NaN where none was decided."""
+    if np.isnan(fractions).all():
+        return replace(marks, fractions_file="", fractions_digest="")
+    content = io.BytesIO()
+    np.save(content, fractions)
+    digest = hashlib.sha256(content.getvalue()).hexdigest()[:DIGEST_LENGTH]
+    path = folder / HISTORY / f"fractions-{digest}.npy"
+    with whole_or_nothing(path) as partial:
+        partial.write_bytes(content.getvalue())
+    return replace(marks, fractions_file=path.name, fractions_digest=digest)
+
+
+def read_fractions(folder: Path, version: Version | None, cine: Cine) -> NDArray[np.float64]:
+    """What `keep_fractions` has kept."""
+    if version is None or not version.marks.fractions_file:
+        return np.full((len(VENTRICLES), *cine.pixels.shape[2:]), np.nan)
+    path = folder / HISTORY / version.marks.fractions_file
+    if not _has_digest(path, version.marks.fractions_digest):
+        raise CineError(f"{path}: is missing or was changed. Restore it, or measure another file in {HISTORY}/.")
+    return np.load(path)
+
+
 def with_end_slices(folder: Path, state: State, segmentation: Segmentation) -> Segmentation:
+    """The current labels with the network's end slices, and the fractions that a reader has decided."""
+    result, version = with_automatic_end_slices(folder, state, segmentation), state.current_version
+    if version is None or not version.marks.fractions_file:
+        return result
+    end_slices = result.end_slices or whole_automatic_slices(folder, state, segmentation.cine)
+    fractions = read_fractions(folder, version, segmentation.cine)
+    return replace(result, end_slices=end_slices.with_fractions(segmentation.labels, fractions))
+
+
+def whole_automatic_slices(folder: Path, state: State, cine: Cine) -> EndSlices:
+    """For automatic labels that came without end slices, so that an excluded slice still has its contour."""
+    return EndSlices.whole(read(folder, state.current_automatic, cine))
+
+
+def with_automatic_end_slices(folder: Path, state: State, segmentation: Segmentation) -> Segmentation:
     """The current labels, each frame with the end slices of the automatic labels that it shows or was corrected on."""
     automatic = state.current_automatic
     result = _read_end_slices(folder, automatic, segmentation)

@@ -19,6 +19,7 @@ class Reading:
     cine: Cine
     images: Images
     options: ReadOptions
+    study: Study
 
 
 class Input:
@@ -50,7 +51,7 @@ class Input:
             stamp=self.stamp(options),
         )
         needed = ReadOptions(series or None, None if as_stored.spacing_known else options.spacing_mm)
-        return Reading(cine, images, needed)
+        return Reading(cine, images, needed, self.study)
 
     def unread(self) -> Images:
         """What is known of the images without reading them."""

@@ -12,7 +12,7 @@ from cineseg.studies.catalogue import Catalogue, NeedsIdError
 from cineseg.studies.failures import Failure, forget_failure, record_beside, record_failure
 from cineseg.studies.folder import CorrectedOnOtherImagesError, StudyFolder
 from cineseg.studies.listing import FolderInTheWayError
-from cineseg.studies.state import ReadOptions, Status
+from cineseg.studies.state import MeasureOptions, ReadOptions, State, Status
 from data_prep.cine import Cine, CineError, Segmentation
 from data_prep.readers import Study
 
@@ -107,22 +107,25 @@ class Job:
         return self._cine
 
     def _is_up_to_date(self, folder: StudyFolder) -> bool:
-        remembered = folder.state.measure_options
-        return replace(remembered, **self.options.measuring) == remembered and folder.is_up_to_date(
-            self.options.formats
-        )
+        has_the_options = self._measure_options(folder.state) == folder.state.measure_options
+        return has_the_options and folder.is_up_to_date(self.options.formats)
+
+    def _measure_options(self, state: State) -> MeasureOptions:
+        return state.measure_options if state.sign_off else replace(state.measure_options, **self.options.measuring)
 
     def _publish(self, folder: StudyFolder) -> Outcome:
         measures, segmented = None, False
         if self._segmentation or not self._is_up_to_date(folder):
             with folder.change(self._read(folder)) as change:
-                if self._segmentation and not change.state.is_corrected:  # it may have been, during the segmenting
+                if self._segmentation and not _is_a_readers(change.state):  # it may be, since the segmenting began
                     change.set_automatic(self._segmentation)
                     segmented = True
-                change.set_options(replace(change.state.measure_options, **self.options.measuring))
+                change.set_options(self._measure_options(change.state))
                 measures = change.publish(self.options.formats)
                 self._notes += change.notes
         forget_failure(folder.path)
+        if replace(folder.state.measure_options, **self.options.measuring) != folder.state.measure_options:
+            self._notes.append(f"It is {folder.state.review_state}, so it keeps its options until it is reopened.")
         for name in dict.fromkeys(self.options.formats):
             if FORMATS[name].needs_dicom and not self.study.is_dicom:
                 title = FORMATS[name].title
@@ -146,5 +149,9 @@ class Job:
 
 
 def needs_segmenting(folder: StudyFolder, made_by: dict[str, str]) -> bool:
-    """Corrected labels are kept whatever the model."""
-    return not folder.state.is_corrected and not folder.state.is_segmented_by(made_by)
+    return not _is_a_readers(folder.state) and not folder.state.is_segmented_by(made_by)
+
+
+def _is_a_readers(state: State) -> bool:
+    """Labels that were corrected, approved or rejected are kept whatever the model."""
+    return state.is_corrected or state.sign_off is not None

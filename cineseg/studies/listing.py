@@ -88,7 +88,7 @@ class Listing:
         """Also for a folder whose images or name have changed."""
         name, images = folder.name, folder.state.images
         self.remove(name)
-        self.states[name] = replace(folder.state, automatic=[], corrections=[], written={}, row=None)
+        self.states[name] = replace(folder.state, automatic=[], corrections=[], undo=[], redo=[], written={}, row=None)
         self._spellings[comparable(name)] = name
         self._listed.add(name)
         if folder.state.labels_file is None:

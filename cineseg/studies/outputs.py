@@ -8,7 +8,7 @@ from cineseg import __version__
 from cineseg.measures import Measures, study_row, write_measures
 from cineseg.output_formats import FORMATS
 from cineseg.report import write_report
-from cineseg.studies import figures, written
+from cineseg.studies import figures, review_columns, written
 from cineseg.studies.digests import file_digest, file_stamp
 from cineseg.studies.layout import EXPORTS, HISTORY, MEASURES, REPORT, SEGMENTATION
 from cineseg.studies.state import State, Written
@@ -28,7 +28,7 @@ def write_outputs(
     with partial_folder(folder) as stage:
         _write_labels(folder, state, segmentation, stage / SEGMENTATION)
         write_measures(measures, stage / MEASURES)
-        write_report(segmentation, measures, stage / REPORT, study=folder.name)
+        write_report(segmentation, measures, stage / REPORT, study=folder.name, review=review_columns.of(state))
         for name in formats:
             FORMATS[name].write(segmentation, stage / EXPORTS[name], state.is_corrected)
         outputs = [*ALWAYS_WRITTEN, *(EXPORTS[name] for name in formats)]
@@ -48,7 +48,7 @@ def write_outputs(
 
     state.exported |= {name: _made_from(name, state) for name in formats}
     figures.remember_phases(state, measures)
-    state.mark_measured(study_row(folder.name, measures.to_dict()))
+    state.mark_measured(review_columns.add_to(study_row(folder.name, measures.to_dict()), state))
     state.cineseg_version = __version__
     save_state(folder, state)
 

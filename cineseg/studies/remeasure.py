@@ -1,6 +1,6 @@
 """Measuring labels that are already on disk: a study's, after a correction, or any file of labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 
 from cineseg.measures import measure
 from cineseg.studies.catalogue import Catalogue
+from cineseg.studies.decisions import Decision, decide
 from cineseg.studies.digests import file_digest
 from cineseg.studies.edits import unnamed_files
 from cineseg.studies.failures import Failure, forget_failure, record_failure
@@ -38,12 +39,18 @@ def measurable_studies(out: Path) -> list[Path]:
 
 
 def remeasure(
-    path: Path, labels: Path | None, options: Mapping[str, Any], *, image: Path | None = None, reset: bool = False
+    path: Path,
+    labels: Path | None,
+    options: Mapping[str, Any],
+    *,
+    image: Path | None = None,
+    reset: bool = False,
+    decisions: Sequence[Decision] = (),
 ) -> Outcome:
     """Takes in a study's edits, or the `labels` named within its folder, and writes all its outputs again.
 
     `options` are those of `measure`. They add to the ones given before, unless `reset`. `image` is where the study's
-    images are now, if they have moved.
+    images are now, if they have moved. `decisions` include or exclude slices.
     """
     folder = StudyFolder(path)
     with _recording_failure(folder):
@@ -52,6 +59,8 @@ def remeasure(
             folder.set_images(reading, reading.cine)
         with folder.change(reading.cine, _place_of(labels, path)) as change:
             change.set_options(replace(MeasureOptions() if reset else change.state.measure_options, **options))
+            if decisions:
+                decide(change, decisions, change.measure(), "cineseg measure")
             measures = change.publish()
     unused = [f"{name} is not in use. To use it, measure {path / name}." for name in unnamed_files(path, folder.state)]
     return Outcome(folder.name, folder.state.status, " ".join([*change.notes, *unused]), measures)

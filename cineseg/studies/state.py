@@ -11,6 +11,8 @@ from data_prep.flags import Flag
 FORMAT_VERSION = 2
 Status = Literal["done", "no_heart", "unfinished", "outdated", "refused", "failed"]
 MEASURED: tuple[Status, ...] = ("done", "no_heart")
+Verdict = Literal["approved", "rejected", "reopened"]
+ReviewState = Literal["unread", "corrected", "approved", "rejected"]
 UNFINISHED_REASON = "It has no results yet, or its run was stopped. Run the command again."
 
 
@@ -69,6 +71,55 @@ class MeasureOptions:
     trust_view: bool = False
     whole_slices: bool = False
 
+    @property
+    def gives_frames(self) -> bool:
+        return self.ed_frame is not None or self.es_frame is not None
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that undo and redo put back: the file of the current labels, and the options."""
+
+    current: str | None
+    measure_options: MeasureOptions
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Step":
+        return cls(stored["current"], MeasureOptions(**stored["measure_options"]))
+
+
+@dataclass(frozen=True)
+class SignOff:
+    """A reader's verdict on the labels in the file `labels`. `time` is in ISO 8601, with its time zone."""
+
+    verdict: Verdict
+    reader: str
+    time: str
+    comment: str
+    labels: str | None
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a review has done to the labels, image by image. A correction from anywhere else is one of whole frames.
+
+    Attributes:
+        frames: The corrected frames that only a review has changed, perhaps in one slice or by carrying an edit there.
+        drawn: The slice and frame of each image that the reader drew in.
+        fractions_file: With its digest, the file in `history/` that holds the fractions which the reader has decided.
+    """
+
+    frames: tuple[int, ...] = ()
+    drawn: tuple[tuple[int, int], ...] = ()
+    fractions_file: str = ""
+    fractions_digest: str = ""
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Marks":
+        tuples: dict[str, Any] = {"frames": tuple(stored.get("frames", ()))}
+        tuples["drawn"] = tuple(map(tuple, stored.get("drawn", ())))
+        return cls(**{**stored, **tuples})
+
 
 @dataclass(frozen=True)
 class Version:
@@ -102,12 +153,23 @@ class Version:
     corrected_frames: tuple[int, ...] = ()
     corrected_on: tuple[str | None, ...] = ()
     end_slices_digest: str = ""
+    marks: Marks = Marks()
+
+    @property
+    def whole_frames(self) -> tuple[int, ...]:
+        """The frames that a person has corrected or approved as a whole, in an editor or in MONAI Label."""
+        return tuple(frame for frame in self.corrected_frames if frame not in self.marks.frames)
+
+    def is_drawn(self, index: int | None, frame: int) -> bool:
+        """Whether a person drew this image; without the slice's `index`, all of this frame."""
+        return frame in self.whole_frames or (index, frame) in self.marks.drawn
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Version":
         by_frame = ("changed_frames", "corrected_frames", "corrected_on")
         tuples: dict[str, Any] = {name: tuple(stored[name]) for name in by_frame}
         tuples["flags"] = tuple(map(Flag.from_dict, stored["flags"]))
+        tuples["marks"] = Marks.from_dict(stored.get("marks", {}))
         return cls(**{**stored, **tuples})
 
 
@@ -129,6 +191,9 @@ class State:
         labels_digest: Of that file, to recognise it after a move.
         current: The file in `history/` that holds the current labels.
         lv_phases: With `rv_phases`, the ED and ES last found from the labels. Corrections keep them.
+        undo: With `redo`, the steps that a reader can go back or forward to, the nearest last.
+        sign_offs: Every approval, rejection and reopening, the latest last.
+        automatic_ef_percent: By ventricle, without corrections or given frames. `automatic_ef_of` says of what.
         named_files: The digest of each file in the folder that the user has named as a correction.
         written: Each output, by its path within the folder.
         exported: For each further format, what it was last made from.
@@ -149,6 +214,11 @@ class State:
     corrections: list[Version] = field(default_factory=list)
     lv_phases: Phases = field(default_factory=Phases)
     rv_phases: Phases = field(default_factory=Phases)
+    undo: list[Step] = field(default_factory=list)
+    redo: list[Step] = field(default_factory=list)
+    sign_offs: list[SignOff] = field(default_factory=list)
+    automatic_ef_percent: dict[str, float | None] = field(default_factory=dict)
+    automatic_ef_of: str = ""
     named_files: dict[str, str] = field(default_factory=dict)
     written: dict[str, Written] = field(default_factory=dict)
     exported: dict[str, str] = field(default_factory=dict)
@@ -165,6 +235,9 @@ class State:
             "rv_phases": Phases(**stored["rv_phases"]),
             "automatic": [Version.from_dict(version) for version in stored["automatic"]],
             "corrections": [Version.from_dict(version) for version in stored["corrections"]],
+            "undo": [Step.from_dict(step) for step in stored.get("undo", ())],
+            "redo": [Step.from_dict(step) for step in stored.get("redo", ())],
+            "sign_offs": [SignOff(**sign_off) for sign_off in stored.get("sign_offs", ())],
             "written": {name: Written(**written) for name, written in stored["written"].items()},
         }
         return cls(**{**stored, **nested})
@@ -194,6 +267,21 @@ class State:
     @property
     def is_corrected(self) -> bool:
         return bool(self.corrected_frames)
+
+    @property
+    def step(self) -> Step:
+        return Step(self.current, self.measure_options)
+
+    @property
+    def sign_off(self) -> SignOff | None:
+        """The approval or rejection that is in force. While there is one, labels and options do not change."""
+        return self.sign_offs[-1] if self.sign_offs and self.sign_offs[-1].verdict != "reopened" else None
+
+    @property
+    def review_state(self) -> ReviewState:
+        if self.sign_off:
+            return "approved" if self.sign_off.verdict == "approved" else "rejected"
+        return "corrected" if self.is_corrected or self.measure_options.gives_frames else "unread"
 
     def automatic_of(self, frame: int) -> str | None:
         """The file of the automatic labels that a frame shows, or was corrected on."""

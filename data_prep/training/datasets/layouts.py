@@ -9,6 +9,7 @@ from pathlib import Path
 from data_prep.cine import CineError
 from data_prep.readers.folders import files_below, real_path
 from data_prep.readers.image_files import is_image_file, stem_of
+from data_prep.training.datasets.approved import approved_studies, is_results_folder
 from data_prep.training.datasets.contours import ENDOCARDIUM_FILES, Contours
 from data_prep.training.datasets.truth import LabelFile, LabelRules, Truth
 
@@ -19,6 +20,10 @@ PHASE_SUFFIX = re.compile(r"[-_](frame\d+|E[DS])$", re.IGNORECASE)
 def in_any_layout(root: Path, rules: LabelRules, skip_cines: bool) -> Pairs:
     if root.suffix == ".json":
         yield from in_datalist(root, rules)
+    elif is_results_folder(root):
+        if not (pairs := list(approved_studies(root))):
+            raise CineError(f"{root}: none of its studies is approved. Approve some in `cineseg review`.")
+        yield from pairs
     else:
         yield from list(in_two_folders(root, rules)) or beside_their_images(root, rules, skip_cines)
         yield from with_contours(root)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import runpy
 import shutil
 import socket
@@ -68,10 +69,9 @@ class Server:
             module = runpy.run_path(part_of(DEFAULT_FOLDER, "purelib") / "monailabel" / "client" / "client.py")
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        self.url, self.studies, self.work, self.options = f"http://127.0.0.1:{self.port}", studies, work, options
+        self.studies, self.work, self.options = studies, work, options
         self.app, self.log = studies / "cineseg-label", work / "log"
-        self.client = module["MONAILabelClient"](self.url, tmpdir=str(work), client_id="test")
-        self.Refusal = module["MONAILabelClientException"]
+        self.Client, self.Refusal = module["MONAILabelClient"], module["MONAILabelClientException"]
         (work / "sitecustomize.py").write_text(WATCHER)
 
     def start(self):
@@ -83,6 +83,9 @@ class Server:
 
     def _answers(self):
         assert self.process.poll() is None, self.log.read_text()
+        if not (address := re.search(rf"http://127.0.0.1:{self.port}/\w+", self.log.read_text())):
+            return None
+        self.url, self.client = address[0], self.Client(address[0], tmpdir=str(self.work), client_id="test")
         with suppress(ConnectionError):
             return self.client.info()
 
@@ -170,7 +173,9 @@ def test_it_offers_both_models_and_every_frame_on_this_machine_alone(server):
     )
     listening = [link.laddr for link in server.process.net_connections() if link.status == psutil.CONN_LISTEN]
     assert listening == [("127.0.0.1", server.port)]
-    for header, status in (({"Origin": server.url}, 200), ({"Origin": "null"}, 403), ({"Host": "other"}, 400)):
+    site = server.url.rpartition("/")[0]
+    assert requests.get(f"{site}/info/").status_code == 403
+    for header, status in (({"Origin": site}, 200), ({"Origin": "null"}, 403), ({"Host": "other"}, 400)):
         assert requests.get(f"{server.url}/info/", headers=header).status_code == status
 
 

@@ -1,41 +1,40 @@
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cineseg.measures import measure, refused_row, study_row
 from cineseg.report import write_index, write_report
+from cineseg.report.notebook import ShownSegmentation
+from cineseg.report.view import framing
 from data_prep.cine import Cine, Flag, Segmentation
 from data_prep.phantom import Heart, make_phantom
+from tests.reading_room import MARKUP, chromium
 
-MARKUP = '</script><img src=x onerror="document.title=1">&amp;'
-QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 # Width and height, in canvas pixels, of what is drawn in the colour of the LV's contour.
 LV_EXTENT = """() => {
-  const { data, width } = document.getElementById("view").getContext("2d").getImageData(0, 0, 880, 880);
+  const canvas = document.getElementById("view");
+  const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const [xs, ys] = [[], []];
   for (let at = 0; at < data.length / 4; at++)
-    if (data[4 * at] - data[4 * at + 2] > 200 && data[4 * at + 1] < 110) xs.push(at % width), ys.push(at / width);
+    if (data[4 * at] - data[4 * at + 2] > 150 && data[4 * at + 1] < 120) xs.push(at % width), ys.push(at / width);
   return [xs, ys].map((all) => (all.length ? Math.max(...all) - Math.min(...all) : 0));
 }"""
 
 
 @pytest.fixture(scope="module")
 def phantom():
-    """With pixels that are not square, in a view 144 mm wide."""
+    """With pixels that are not square."""
     grid = {"shape": (96, 72, 11, 20), "spacing_mm": (1.5, 2.0, 10.0)}
     return make_phantom(offset_mm=(10, 0), heart=Heart(thinned_deg=120), **grid)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -85,10 +84,14 @@ def test_the_cine_plays_and_obeys_keys_and_mouse(page, phantom, tmp_path):
 def test_contours_and_bulls_eye_show_the_labels(page, phantom, tmp_path):
     measures = visit(page, phantom, tmp_path)
     assert page.inner_text("#function tbody b") == f"{measures.lv.ef_percent:.0f}"
+    mm_per_px = framing(phantom)["side_mm"] / page.locator("#view").bounding_box()["width"]
+    assert "Time, ms" in page.text_content("#curves")
     for key, frame in (("d", 0), ("s", 7)):
         page.keyboard.press(key)
         size_mm = (np.ptp(np.argwhere(phantom.labels[:, :, 4, frame] == 3), axis=0) + 1) * (1.5, 2.0)
-        assert np.array(page.evaluate(LV_EXTENT)) * 144 / 880 == pytest.approx(size_mm, abs=2)
+        assert np.array(page.evaluate(LV_EXTENT)) * mm_per_px == pytest.approx(size_mm, abs=2)
+    page.keyboard.press("+")
+    assert np.array(page.evaluate(LV_EXTENT)) * mm_per_px == pytest.approx(1.25 * size_mm, abs=2.5)
     page.keyboard.press("c")
     assert page.evaluate(LV_EXTENT) == [0, 0]
     thinnest = min(page.locator(".bulls-eye").first.locator("g text").all(), key=lambda at: float(at.text_content()))
@@ -121,15 +124,53 @@ def test_a_study_without_an_ejection_fraction_shows_none(page, phantom, tmp_path
 
 
 def test_the_index_puts_flagged_studies_first_and_links_to_any_name(page, phantom, tmp_path):
-    name, warned = "javascript:a #1?<b>%41", replace(phantom, flags=(Flag("cleaned", "warning", "Changed."),))
-    write_report(warned, measure(warned), tmp_path / name / "report.html", study=name)
-    rows = [study_row("fine", measure(phantom).to_dict()), study_row(name, measure(warned).to_dict())]
+    name, warned = "javascript:a #1?<b>%41", replace(phantom, flags=(Flag("gap", "warning", "Changed."),))
+    review = {"review_state": "approved", "reader": MARKUP, "review_time": "2030-01-01T12:00:00+00:00"}
+    review |= {"review_comment": MARKUP, "lv_automatic_ef_percent": 50}
+    write_report(warned, measure(warned), tmp_path / name / "report.html", study=name, review=review)
+    rows = [study_row("fine", measure(phantom).to_dict()), study_row(name, measure(warned).to_dict()) | review]
     write_index([*rows, refused_row("bad", MARKUP)], tmp_path / "index.html")
     page.goto((tmp_path / "index.html").as_uri())
     assert page.locator("tbody td:first-child").all_inner_texts() == ["bad", name, "fine"]
     assert MARKUP in page.inner_text("tbody")
     page.click("tbody a")
     expect(page.locator("h1")).to_have_text(name)
+    expect(page.locator("#review")).to_contain_text(f"Approved by {MARKUP}")
+    page.click("#back")
+    expect(page.locator("tbody")).to_contain_text("Contour missing between two slices")
+    expect(page.locator("tbody .state")).to_have_text("Approved")
+
+
+def test_a_trackpads_small_events_add_up_to_slices(page, phantom, tmp_path):
+    visit(page, phantom, tmp_path)
+    page.keyboard.press("d")
+    page.eval_on_selector(
+        "#view", "view => { for (let n = 0; n < 30; n++) view.dispatchEvent(new WheelEvent('wheel', {deltaY: 3})) }"
+    )
+    expect(page.locator("#position")).to_have_text("slice 6, frame 0 (ED)")
+
+
+def test_the_strips_hold_every_slice_from_the_base(page, tmp_path):
+    many = make_phantom(shape=(48, 48, 21, 6), spacing_mm=(3.0, 3.0, 5.0))
+    flipped = Cine(many.cine.pixels[:, :, ::-1], many.cine.affine, orientation_known=False)
+    visit(page, Segmentation(many.labels[:, :, ::-1], flipped), tmp_path)
+    assert page.locator(".column > p").all_inner_texts() == ["20 base", *map(str, range(19, 0, -1)), "0 apex"]
+    assert "Orientation unknown" in page.inner_text(".stage")
+
+
+def test_a_single_frame_has_no_controls_for_frames(page, phantom, tmp_path):
+    visit(
+        page, Segmentation(phantom.labels[..., :1], Cine(phantom.cine.pixels[..., :1], phantom.cine.affine)), tmp_path
+    )
+    assert page.locator("nav > :visible").all_inner_texts() == ["Slice", "Contours"]
+
+
+def test_a_result_shows_itself_in_a_notebook(page, phantom, tmp_path):
+    (tmp_path / "notebook.html").write_text(
+        '<meta charset="utf-8">' + ShownSegmentation.of(phantom)._repr_html_(), "utf-8"
+    )
+    page.goto((tmp_path / "notebook.html").as_uri())
+    expect(page.frame_locator("iframe").locator("#position")).to_contain_text("slice 4")
 
 
 @pytest.mark.parametrize("shape", [(256, 256, 12, 20), (96, 96, 1, 2000)])

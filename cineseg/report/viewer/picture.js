@@ -1,0 +1,89 @@
+// Paints one image, and its contours, on a canvas.
+import { outline } from "./outline.js";
+
+// The epicardium encloses myocardium and cavity. Later contours are drawn over earlier ones.
+export const CONTOURS = {
+  rv: { colour: "--rv", labels: [1], ventricle: "rv" },
+  epicardium: { colour: "--myocardium", labels: [2, 3], ventricle: "lv" },
+  endocardium: { colour: "--lv", labels: [3], ventricle: "lv" },
+};
+// A label has 4 added if its contour counts by less than half, and 8 if it does not count.
+const LINES = [
+  { offset: 0, dash: [], alpha: 1 },
+  { offset: 4, dash: [2.5, 2.5], alpha: 1 },
+  { offset: 8, dash: [0.1, 3], alpha: 0.6 },
+];
+const scratch = new OffscreenCanvas(1, 1).getContext("2d");
+const outlines = new WeakMap();
+
+export const colourOf = (name) => getComputedStyle(document.documentElement).getPropertyValue(CONTOURS[name].colour);
+
+/** Gives the canvas as many pixels as it has on the screen, clears it, and returns its context. */
+export function cleared(canvas) {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  if (width && height && (canvas.width !== width || canvas.height !== height)) Object.assign(canvas, { width, height });
+  const context = canvas.getContext("2d");
+  context.reset();
+  return context;
+}
+
+/** From image pixels to canvas pixels, so that a square of `side_mm` around `centre_mm` fits the canvas. */
+export function placement(canvas, { pixel_mm, centre_mm, side_mm }, [[a, c], [b, d]], zoom = 1) {
+  return new DOMMatrix()
+    .translate(canvas.width / 2, canvas.height / 2)
+    .scale((zoom * Math.min(canvas.width, canvas.height)) / side_mm)
+    .multiply(new DOMMatrix([a, b, c, d, 0, 0]))
+    .translate(-centre_mm[0], -centre_mm[1])
+    .scale(...pixel_mm);
+}
+
+export function paintImage(context, transform, grey, { width, height }, [low, high]) {
+  if (scratch.canvas.width !== width || scratch.canvas.height !== height) Object.assign(scratch.canvas, { width, height });
+  const image = scratch.createImageData(width, height);
+  const [rgba, gain] = [new Uint32Array(image.data.buffer), 255 / (high - low)];
+  for (let at = 0; at < rgba.length; at++) {
+    rgba[at] = 0xff000000 | (0x010101 * Math.round(Math.min(Math.max((grey[at] - low) * gain, 0), 255)));
+  }
+  scratch.putImageData(image, 0, 0);
+  context.setTransform(transform);
+  context.imageSmoothingQuality = "high";
+  context.drawImage(scratch.canvas, 0, 0);
+  context.resetTransform();
+}
+
+function outlinesOf(labels) {
+  if (!outlines.has(labels)) {
+    const isPresent = new Uint8Array(256);
+    for (const label of labels.values) isPresent[label] = 1;
+    const found = [];
+    for (const [name, contour] of Object.entries(CONTOURS)) {
+      for (const line of LINES) {
+        const [first, last] = [contour.labels[0] + line.offset, contour.labels.at(-1) + line.offset];
+        if (!isPresent[first] && !isPresent[last]) continue;
+        const mask = labels.values.map((label) => label >= first && label <= last);
+        found.push({ name, line, path: outline(mask, labels.width, labels.height) });
+      }
+    }
+    outlines.set(labels, found);
+  }
+  return outlines.get(labels);
+}
+
+/** `path` is in the pixels that `transform` takes, and the line's width in those of the screen. */
+export function strokePath(context, transform, path, colour, widthPx, { dash, alpha } = LINES[0]) {
+  const placed = new Path2D();
+  placed.addPath(path, transform);
+  const lineWidth = widthPx * devicePixelRatio;
+  Object.assign(context, { strokeStyle: colour, lineWidth, globalAlpha: alpha, lineCap: "round", lineJoin: "round" });
+  context.setLineDash(dash.map((length) => length * lineWidth));
+  context.stroke(placed);
+  context.globalAlpha = 1;
+}
+
+/** `labels` is `{ values, left, top, width, height }`, a box within the image. */
+export function paintContours(context, transform, labels, { widthPx, countedOnly = false, except = null }) {
+  for (const { name, line, path } of outlinesOf(labels)) {
+    if (name === except || (countedOnly && line === LINES.at(-1))) continue;
+    strokePath(context, transform.translate(labels.left, labels.top), path, colourOf(name), widthPx, line);
+  }
+}

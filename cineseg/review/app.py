@@ -1,0 +1,99 @@
+"""The review's pages and requests. A study is named by `?study=KEY`, and is looked up in the worklist."""
+
+import json
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+
+from cineseg.report.pages import VIEWER
+from cineseg.review.actions import Edit
+from cineseg.review.open_study import ChangedMeanwhileError, OpenStudy
+from cineseg.review.payload import TEMPLATES
+from cineseg.review.publisher import Publisher
+from cineseg.review.worklist import Worklist
+from cineseg.studies import StudyFolder
+from cineseg.studies.failures import Failure
+from data_prep.cine import CineError
+
+MAX_OPEN_STUDIES = 4
+POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+def make_app(worklist: Worklist, publisher: Publisher) -> FastAPI:
+    telemetry: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+    app = FastAPI(openapi_url=None, telemetry=telemetry)
+    app.mount("/viewer", StaticFiles(directory=VIEWER))
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    opening: dict[Path, threading.Lock] = {}
+
+    @lru_cache(MAX_OPEN_STUDIES)
+    def opened(path: Path, _pixels: str, _geometry: str) -> OpenStudy:
+        return OpenStudy(path, publisher)
+
+    def study_of(key: str) -> OpenStudy:
+        """Its images are read again if another command has changed them."""
+        path = worklist.folder_of(key)
+        images = StudyFolder(path).state.images
+        with opening.setdefault(path, threading.Lock()):
+            return opened(path, images.pixels, images.geometry)
+
+    def with_queue(key: str, payload: dict[str, Any]) -> Response:
+        """The next study is the one after this in the worklist, so that one which was skipped stays behind."""
+        to_read = worklist.to_read()
+        place = to_read.index(key) + 1 if key in to_read else 0
+        others = [other for other in to_read[place:] + to_read[:place] if other != key]
+        return _json(payload | {"next": others[0] if others else None, "to_read": len(to_read)})
+
+    @app.exception_handler(CineError)
+    @app.exception_handler(OSError)
+    def refuse(_: Request, error: Exception) -> Response:
+        status = 409 if isinstance(error, ChangedMeanwhileError) else 400
+        return _json({"detail": Failure.from_error(error, worklist.out).reason}, status)
+
+    @app.get("/")
+    def worklist_page() -> Response:
+        return _page("worklist.html", folder=worklist.out.name)
+
+    @app.get("/study")
+    def study_page() -> Response:
+        return _page("study.html")
+
+    @app.get("/api/worklist")
+    def list_studies(search: str = "", state: str = "", offset: Annotated[int, Query(ge=0)] = 0) -> Response:
+        publisher.hurry()
+        return _json(worklist.page(search, state, offset))
+
+    @app.get("/api/study")
+    def describe(study: str) -> Response:
+        return with_queue(study, study_of(study).describe())
+
+    @app.get("/api/frame")
+    def grey_values(study: str, frame: int) -> Response:
+        return Response(study_of(study).frame(frame), media_type="application/octet-stream")
+
+    @app.get("/api/long-axis")
+    def long_axis(study: str) -> Response:
+        return _json(study_of(study).long_axis)
+
+    @app.post("/api/edit")
+    def change(study: str, edit: Edit) -> Response:
+        payload = study_of(study).edit(edit)
+        worklist.update(worklist.folder_of(study))
+        return with_queue(study, payload)
+
+    return app
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    """In ASCII, since a folder's name need not be valid Unicode."""
+    return Response(json.dumps(content), status, media_type="application/json")
+
+
+def _page(template: str, **values: Any) -> Response:
+    html = TEMPLATES.get_template(template).render(values).encode(errors="replace")
+    return HTMLResponse(html, headers={"Content-Security-Policy": POLICY})

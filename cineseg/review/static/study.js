@@ -1,0 +1,49 @@
+// A study's page: loads it, and connects the parts.
+import { $, onKeys } from "../viewer/dom.js";
+import { startViewer } from "../viewer/viewer.js";
+import { requestJson } from "./api.js";
+import { Editor } from "./editor.js";
+import { connectFigures } from "./figures.js";
+import { showLongAxis } from "./long_axis.js";
+import { say } from "./message.js";
+import { connectSigning } from "./signing.js";
+import { connectSlices, toggleSlice } from "./slices.js";
+import { ServerSource } from "./source.js";
+import { Tools } from "./tools.js";
+
+async function open(key) {
+  const study = await requestJson("study", { study: key });
+  const source = new ServerSource(key, study.images, study.slices);
+  const keyFrames = new Set([study.start.frame, ...Object.values(study.ventricles.lv.phases)]);
+  await Promise.all([source.setLabels(study.labels), ...[...keyFrames].map((frame) => source.loadFrame(frame))]);
+
+  const { player, stage } = startViewer(study, source, (...place) => toggleSlice(editor, ...place));
+  const editor = new Editor(key, player);
+  for (const connect of [connectFigures, connectSlices, connectSigning]) connect(editor);
+  new Tools(editor, stage);
+  player.setLook();
+  document.title = `${study.name} · cineseg`;
+  $("name").textContent = study.name;
+  $("saved").textContent = "";
+  document.body.classList.remove("loading");
+  if (study.notes.length) say(study.notes.join(" "), "problem");
+
+  await Promise.all(source.frames.map((frame) => source.loadFrame(frame)));
+  player.setLook();
+  player.autoplay();
+  await showLongAxis(key, player);
+  document.body.classList.add("complete");
+  // The server keeps the next study's images, so that it opens at once. If it cannot be opened, its own page says why.
+  if (study.next) await requestJson("study", { study: study.next }).catch(() => {});
+}
+
+onKeys({ "?": ($("show-help").onclick = () => $("help").showModal()) });
+for (const input of document.querySelectorAll("input:not([type])")) {
+  input.addEventListener("keydown", (event) => {
+    if (["Enter", "Escape"].includes(event.key)) input.blur(); // which gives the keys back to the viewer
+  });
+}
+open(new URLSearchParams(location.search).get("study")).catch((error) => {
+  $("saved").textContent = "";
+  say(error.message, "problem", { stays: true });
+});
