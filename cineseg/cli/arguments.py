@@ -49,7 +49,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=existing_path,
         metavar="INPUT",
-        help="a NIfTI or NRRD file, a DICOM exam, or a folder that holds any number of them",
+        help="a NIfTI, NRRD or MetaImage file, a DICOM exam or its zip, or a folder that holds any number of them",
     )
 
 

@@ -46,7 +46,8 @@ class Panels:
         self._pixels, self._labels = cine.pixels[box], segmentation.labels[box]
         self._window = view.grey_window(self._pixels, self._labels)
         to_mm = Affine2D().translate(box[0].start + 0.5, box[1].start + 0.5).scale(*cine.spacing_mm[:2])
-        rotation = Affine2D.from_values(*np.transpose(self.orientation.matrix).ravel(), 0, 0)
+        right, down = self.orientation.matrix
+        rotation = Affine2D(np.array([[*right, 0], [*down, 0], [0, 0, 1]]))
         self._placement = to_mm.translate(*np.negative(self._framing["centre_mm"])) + rotation
         slices = np.flatnonzero(self._labels.any(axis=(0, 1, 3))).tolist() or list(range(self._labels.shape[2]))
         self.slices = slices[::-1] if self.orientation.base_is_first is False else slices
@@ -122,7 +123,7 @@ def _bulls_eye(figure: Figure, axes: Axes, name: str, values: Sequence[float | N
     for outer, inner, sides in zip(RING_RADII, RING_RADII[1:], LEVELS.values(), strict=False):
         width = math.tau / len(sides)
         for side, value in zip(range(len(sides)), remaining, strict=False):
-            colour = "#e5e7eb" if value is None else mpl.colors.to_hex(scale.cmap(scale.norm(value)))
+            colour = "#e5e7eb" if value is None else scale.to_rgba(np.array([value]))[0]
             axes.bar(side * width, outer - inner, width, inner, color=colour, edgecolor="white")
             if value is not None:
                 ink = "black" if value > (low + high) / 2 else "white"

@@ -12,6 +12,7 @@ from cineseg.measures.sections import label_box
 from cineseg.report.orientation import Orientation
 from data_prep.cine import Segmentation
 from data_prep.end_slices import LV, MIN_LABELLED_FRACTION, RV, EndSlices, ventricle_mask
+from data_prep.outliers import without_outliers
 
 MIN_VIEW_MM = 130.0
 VIEW_MARGIN = 1.25
@@ -36,8 +37,9 @@ def framing(segmentation: Segmentation) -> dict[str, Any]:
 def grey_window(pixels: NDArray, labels: NDArray) -> tuple[float, float]:
     """White lies just above the blood, since fat near a surface coil can be several times brighter."""
     sample = np.s_[::3, ::3, :, :: math.ceil(pixels.shape[3] / 4)]
-    heart = pixels[sample][labels[sample] > 0]
-    low, high = np.percentile(pixels[sample], 0.5), np.percentile(heart if heart.size else pixels[sample], 99.5)
+    signal = without_outliers(pixels[sample])
+    heart = signal[labels[sample] > 0]
+    low, high = np.percentile(signal, 0.5), np.percentile(heart if heart.size else signal, 99.5)
     return float(low), float(high + 0.1 * (high - low))
 
 

@@ -28,14 +28,16 @@ def long_axis_views(study: Study, segmentation: Segmentation, base_is_first: boo
         return []
     exam = Exam(study.path, study.files, segmentation.cine.series)
     short_axis = exam.stack().scans[0]
-    views = []
+    views: list[dict[str, Any]] = []
     for scan in reversed(exam.scans):
         # Positions in another frame of reference say nothing about this stack's.
         is_comparable = scan.header.text("FrameOfReferenceUID") == short_axis.header.text("FrameOfReferenceUID")
         is_lengthwise = abs(scan.normal @ short_axis.normal) < MAX_NORMAL_COSINE
         if is_comparable and is_lengthwise and not scan.not_a_cine and len(views) < MAX_VIEWS:
             with suppress(CineError):  # a damaged view is no reason to withhold the others
-                if view := _view(assemble(study.path, Stack([scan], []), []), segmentation, base_is_first):
+                if view := _view(
+                    assemble(study.path, Stack([scan], replaced=[], reference=scan), []), segmentation, base_is_first
+                ):
                     views.append(view)
     return views[::-1]
 

@@ -21,7 +21,7 @@ from cineseg.studies.decisions import Decision, decide
 from data_prep.cine import CineError
 
 ORIGIN = "cineseg review"
-WHITEST = 2**16 - 1
+SENT_WHITE, SENT_MAX = 4096, 2**16 - 1  # which leaves room for a wider window
 
 
 class ChangedMeanwhileError(CineError):
@@ -40,26 +40,25 @@ class OpenStudy:
         self._notes = self._catch_up()
         self._orientation = find_orientation(self._segmentation, view.first_frame(self._measures))
         self._framing = view.framing(self._segmentation)
-        self._lowest = float(self._cine.pixels.min())
-        self._gain = WHITEST / ((float(self._cine.pixels.max()) - self._lowest) or 1)
+        self._black, white = view.grey_window(self._cine.pixels, self._segmentation.labels)
+        self._gain = SENT_WHITE / ((white - self._black) or 1)
 
     def describe(self) -> dict[str, Any]:
         """The study as it is on disk now, with what the page needs to know of its images."""
         with self._lock:
             notes, self._notes = [*self._notes, *self._catch_up()], []
             width, height, _, frames = self._cine.pixels.shape
-            window = view.grey_window(self._cine.pixels, self._segmentation.labels)
             images = {"width": width, "height": height, "frames": list(range(frames))} | self._framing
             images["pixel_mm"] = self._cine.spacing_mm[:2]
-            images["window"] = [(grey - self._lowest) * self._gain for grey in window]
+            images["window"] = [0, SENT_WHITE]
             return self._payload(notes) | {"images": images}
 
     def frame(self, frame: int) -> bytes:
         """Its grey values `(slice, y, x)`, scaled to 16 bits."""
         if not 0 <= frame < self._cine.pixels.shape[3]:
             raise CineError(f"There is no frame {frame}.")
-        grey = (self._cine.pixels[..., frame].astype(np.float32) - self._lowest) * self._gain
-        return grey.clip(0, WHITEST).astype("<u2").tobytes(order="F")
+        grey = (self._cine.pixels[..., frame].astype(np.float32) - self._black) * self._gain
+        return grey.clip(0, SENT_MAX).astype("<u2").tobytes(order="F")
 
     @cached_property
     def long_axis(self) -> list[dict[str, Any]]:

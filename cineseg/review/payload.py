@@ -5,6 +5,7 @@ import zlib
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from jinja2 import ChoiceLoader, PackageLoader
 
 from cineseg.measures import Measures
@@ -38,7 +39,7 @@ def describe_study(
 ) -> dict[str, Any]:
     labels, version = segmentation.labels, state.current_version
     assert version is not None
-    outline = labels.any(axis=(2, 3), keepdims=True)
+    outline = np.asarray(labels.any(axis=(2, 3), keepdims=True))
     if segmentation.end_slices:
         outline |= segmentation.end_slices.contours.any(axis=(2, 3), keepdims=True)
     x, y = label_box(outline, (0, 0))

@@ -16,7 +16,7 @@ from cineseg.studies.state import Marks, State, Version
 from data_prep.cine import Cine, CineError, Segmentation
 from data_prep.end_slices import VENTRICLES, EndSlices
 from data_prep.grouping import grouped
-from data_prep.readers import read_cine
+from data_prep.readers.labels import read_own_labels
 from data_prep.writers import whole_or_nothing, write_segmentation
 
 Labels = NDArray[np.uint8]
@@ -86,7 +86,7 @@ def read(folder: Path, version: Version | None, cine: Cine) -> Labels:
     path = folder / HISTORY / version.file
     if not _is_intact(folder, version):
         raise CineError(f"{path}: is missing or was changed. Restore it, or measure another file in {HISTORY}/.")
-    labels = read_cine(path).pixels
+    labels = read_own_labels(path, cine)
     if labels.shape != cine.pixels.shape:
         raise CineError(f"{path}: is shaped {labels.shape}, but the images {cine.pixels.shape}. Use another --out.")
     return labels.astype(np.uint8, copy=False)
