@@ -21,6 +21,7 @@ export class Editor {
     const failuresBefore = this.#failures;
     this.#waiting++;
     $("saved").textContent = "Saving…";
+    $("message").hidden = true;
     this.#queue = this.#queue.then(async () => {
       // What was asked for behind a change that failed, such as an approval, assumed that change.
       const isSaved = this.#failures === failuresBefore && (await this.#save(makeAction()));
