@@ -15,8 +15,9 @@ const LINES = [
 ];
 const scratch = new OffscreenCanvas(1, 1).getContext("2d");
 const outlines = new WeakMap();
+const colours = {};
 
-export const colourOf = (name) => getComputedStyle(document.documentElement).getPropertyValue(CONTOURS[name].colour);
+export const colourOf = (name) => (colours[name] ??= getComputedStyle(document.body).getPropertyValue(CONTOURS[name].colour));
 
 /** Gives the canvas as many pixels as it has on the screen, clears it, and returns its context. */
 export function cleared(canvas) {
@@ -37,7 +38,7 @@ export function placement(canvas, { pixel_mm, centre_mm, side_mm }, [[a, c], [b,
     .scale(...pixel_mm);
 }
 
-export function paintImage(context, transform, grey, { width, height }, [low, high]) {
+export function paintImage(context, transform, grey, { width, height }, [low, high], quality = "high") {
   if (scratch.canvas.width !== width || scratch.canvas.height !== height) Object.assign(scratch.canvas, { width, height });
   const image = scratch.createImageData(width, height);
   const [rgba, gain] = [new Uint32Array(image.data.buffer), 255 / (high - low)];
@@ -46,7 +47,7 @@ export function paintImage(context, transform, grey, { width, height }, [low, hi
   }
   scratch.putImageData(image, 0, 0);
   context.setTransform(transform);
-  context.imageSmoothingQuality = "high";
+  context.imageSmoothingQuality = quality;
   context.drawImage(scratch.canvas, 0, 0);
   context.resetTransform();
 }

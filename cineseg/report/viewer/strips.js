@@ -7,6 +7,7 @@ const ZOOM = 1.12;
 export class Strips {
   #stills = [];
   #layout = "";
+  #painted = [];
 
   /** `onToggle(slice, ventricle, phase)`, if given, makes each volume a button. */
   constructor(player, onToggle) {
@@ -64,6 +65,11 @@ export class Strips {
     const layout = JSON.stringify([this.player.ventricle, this.#rows, this.player.slicesFromBase]);
     if (layout !== this.#layout) this.#build();
     this.#layout = layout;
+    const { canvas: first } = this.#stills[0];
+    const loaded = this.#rows.filter(([, frame]) => source.grey(0, frame)).length;
+    const looks = [first, first.clientWidth, first.clientHeight, study, contours, window, loaded];
+    if (looks.every((look, at) => look === this.#painted[at])) return;
+    this.#painted = looks;
     for (const { still, volumes, slice, frame, phase } of this.#stills) {
       for (const volume of volumes) this.#fillVolume(volume, slice, phase, frame);
       still.classList.toggle("drawn", Boolean(study.drawn?.[slice].includes(frame)));
@@ -72,7 +78,7 @@ export class Strips {
       const [context, grey] = [cleared(canvas), source.grey(slice, frame)];
       if (!grey) continue;
       const transform = placement(canvas, source, study.orientation.matrix, ZOOM);
-      paintImage(context, transform, grey, source, window);
+      paintImage(context, transform, grey, source, window, "low");
       if (contours) paintContours(context, transform, source.labels(slice, frame), { widthPx: 1, countedOnly: true });
     }
     this.#markCurrent();

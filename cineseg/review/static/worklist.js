@@ -3,7 +3,7 @@ import { $, element } from "../viewer/dom.js";
 import { requestJson, studyAddress } from "./api.js";
 import { say } from "./message.js";
 
-const STATES = { "": "All", unread: "Unread", corrected: "Corrected", approved: "Approved", rejected: "Rejected", failed: "Not segmented" };
+const STATES = { "": "All", unread: "Unread", corrected: "Corrected", approved: "Approved", rejected: "Rejected", failed: "No labels" };
 const FIGURES = ["lv_ef_percent", "lv_automatic_ef_percent", "lv_edv_ml", "lv_esv_ml", "lv_mass_g", "rv_ef_percent", "rv_edv_ml"];
 const UPDATE_MS = 1500;
 const query = { search: "", state: "", offset: 0, ...Object.fromEntries(new URLSearchParams(location.search)) };

@@ -88,7 +88,9 @@ def test_demo_can_be_run_twice_but_replaces_no_file_of_the_user(tmp_path, monkey
     monkeypatch.setattr(phantom, "make_phantom", lambda heart: small_phantom())
     monkeypatch.chdir(tmp_path)
     assert (cli.main(["demo"]), cli.main(["demo"])) == (0, 0)
-    assert "Results: demo/phantom" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Results: demo/phantom" in printed
+    assert printed.endswith("cineseg review demo\n")
     assert (tmp_path / "demo/phantom/report.html").exists()
     write_cine(small_phantom(7).cine, tmp_path / "demo/phantom.nii.gz")
     assert cli.main(["demo"]) == 1

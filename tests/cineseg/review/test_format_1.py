@@ -9,7 +9,7 @@ from tests.stand_in import table
 def test_a_folder_of_the_first_release_opens_and_is_approved_with_its_figures(tmp_path):
     out = unpack(tmp_path, moved=False) / "results"
     before, worklist = table(out), Worklist(out)
-    assert set(worklist.to_read()) == set(before)
+    assert set(worklist.to_read()) == set(before) - {"expert_gt"}  # whose folder holds no labels
     with Publisher(out, worklist.unfinished()) as publisher:
         for name in ("in_place", "options", "exam"):
             study = OpenStudy(worklist.folder_of(name), publisher)

@@ -12,6 +12,7 @@ from data_prep.cine import CineError
 from data_prep.phantom import make_phantom
 from data_prep.readers import read_cine
 from data_prep.training.datasets.selection import find_labelled
+from data_prep.wording import on_the_command_line
 from data_prep.writers import write_cine
 from tests.reading_room import with_doubtful_slice
 from tests.stand_in import table
@@ -44,7 +45,7 @@ def labels_of(study):
 
 def do(study, method, *arguments):
     folder = StudyFolder(study)
-    with folder.change(folder.read_images().cine) as change:
+    with on_the_command_line(), folder.change(folder.read_images().cine) as change:
         getattr(change, method)(*arguments)
         change.publish()
     write_cohort(study.parent)
