@@ -1,7 +1,6 @@
 """`cineseg segment`: one study or a cohort."""
 
 import argparse
-import shlex
 import shutil
 import sys
 from collections import Counter
@@ -25,7 +24,7 @@ from cineseg.cli.arguments import (
 )
 from cineseg.cli.extras import require_extra
 from cineseg.output_formats import FORMATS
-from cineseg.terminal import counted, printable
+from cineseg.terminal import counted, for_the_shell, printable
 
 if TYPE_CHECKING:
     from cineseg.studies.job import Options, Outcome, Segments
@@ -151,7 +150,7 @@ def segment_cohort(
         elif done:
             print(printable(f"Results: {out / outcome.name}   Open report.html there in a browser."))
         if done:
-            print(printable(f"To check, correct and approve: {shlex.join([_program(), 'review', str(out)])}"))
+            print(printable(f"To check, correct and approve: {for_the_shell(_program(), 'review', str(out))}"))
     return int(done < len(studies))
 
 

@@ -1,6 +1,5 @@
 """Where cineseg's servers listen: on this machine alone, under a secret path."""
 
-import os
 import secrets
 import socket
 
@@ -18,5 +17,5 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
+        reason = (error.strerror or "").partition(" (while")[0]  # `os.strerror` knows no socket errors of Windows
         raise CineError(f"Port {port} cannot be used ({reason}). Choose another with --port.") from error
