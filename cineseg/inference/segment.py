@@ -35,7 +35,9 @@ def segment_images(
         runtime,
         settings,
     )
-    return end_slices_of(contours.T, presence.T, settings)
+    fractions = np.zeros(presence.T.shape)
+    fractions[:, scanned] = end_slices_of(contours[:, scanned].T, presence[:, scanned].T, settings).fractions
+    return EndSlices(fractions, contours.T)
 
 
 def _predict_into(

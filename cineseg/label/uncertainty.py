@@ -1,4 +1,4 @@
-"""How unsure a model is of each frame: how much its labels change when the images are rotated by 180 degrees."""
+"""How unsure a model is of each frame: how much its labels change when it sees the heart 20% larger."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,14 +12,17 @@ from cineseg.studies.digests import digest
 from data_prep.cine import Cine, Segmentation
 from data_prep.training.datasets import ALL_STRUCTURES
 
+# A flip would show nothing, since inference undoes it.
+ZOOM = np.diag([1.2, 1.2, 1, 1])
+
 
 def frame_uncertainty(cine: Cine, segment: Callable[[Cine], Segmentation]) -> list[float]:
     """1 - mean Dice between the two views' labels. A structure that neither finds counts as Dice 0."""
-    upright = segment(cine).labels
-    rotated = segment(replace(cine, pixels=cine.pixels[::-1, ::-1])).labels[::-1, ::-1]
+    plain = segment(cine).labels
+    zoomed = segment(replace(cine, affine=cine.affine @ ZOOM)).labels
     dice = []
     for structure in ALL_STRUCTURES:
-        first, second = upright == structure.value, rotated == structure.value
+        first, second = plain == structure.value, zoomed == structure.value
         shared, *sizes = (np.count_nonzero(mask, axis=(0, 1, 2)) for mask in (first & second, first, second))
         dice.append(2 * shared / np.maximum(sum(sizes), 1))
     return (1 - np.mean(dice, axis=0)).round(5).tolist()

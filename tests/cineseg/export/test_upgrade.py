@@ -23,7 +23,8 @@ def contents(folder):
 
 def assert_same_labels_as_then(path):
     then, now = (cineseg.read_cine(file).pixels for file in ("labels.nii.gz", path))
-    assert dice(now, then) > 0.98
+    # Not identical, because inference now puts the voxels into a standard order and takes so few frames one by one.
+    assert dice(now, then) > 0.95
 
 
 def edit(path, old, new):

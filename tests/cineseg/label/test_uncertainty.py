@@ -13,7 +13,8 @@ from tests.scanner import small_phantom
 def test_only_a_frame_whose_labels_depend_on_the_view_or_are_missing_is_unsure():
     def segment(cine):
         labels = cine.pixels.copy()
-        labels[..., 1] = np.roll(labels[..., 1], 1, axis=0)
+        if cine.spacing_mm != phantom.cine.spacing_mm:
+            labels[..., 1] = np.roll(labels[..., 1], 1, axis=0)
         labels[..., 2] = 0
         return Segmentation(labels, cine)
 
