@@ -1,9 +1,8 @@
-"""Measures the accuracy figures of docs/results.md.
+"""Measures the contours' figures of docs/results.md.
 
-    python benchmarks/accuracy.py DATA --reference BUNDLE [--models MODEL ...]
+    python benchmarks/accuracy.py DATA [--models MODEL ...]
 
-DATA holds `acdc`, `acdc-cine-crops`, `sunnybrook` and `siemens-exam`; docs/training.md describes them. BUNDLE is the
-2D U-Net of docs/papers.md, against which motion is judged.
+DATA holds `acdc`, `acdc-cine-crops`, `sunnybrook` and `siemens-exam`; docs/training.md describes them.
 """
 
 import argparse
@@ -19,7 +18,7 @@ import numpy as np
 import torch
 from anatomy import impossible_fraction
 from monai.bundle import run
-from motion import as_single_frames, ef_change_with_first_frame, ef_percent, motion, streamed, streamed_coarse_and_noisy
+from motion import as_single_frames, motion, streamed
 from numpy.typing import NDArray
 from torch.utils._pytree import tree_map
 
@@ -70,25 +69,8 @@ def dice(cases: list[Case], labels: list[Labels]) -> NDArray:
     return np.array([np.mean([d for pair in frames for d in scores(*pair)]) for frames in pairs(cases, labels)])
 
 
-def ef_at_labelled_frames(cases: list[Case], labels: list[Labels]) -> NDArray:
-    """`(patient, side)`: the predicted LV EF and the expert's."""
-    counts = np.array(
-        [[[np.sum(side == Structure.LV.value) for side in pair] for pair in frames] for frames in pairs(cases, labels)]
-    )
-    return 100 * (1 - counts.min(1) / counts.max(1))
-
-
 def segment(segmenter: cineseg.Segmenter, cases: list[Case]) -> list[Labels]:
     return [segmenter.segment(case.cine).labels for case in cases]
-
-
-def rotated(segmenter: cineseg.Segmenter, cine: Cine) -> Labels:
-    other = replace(cine, pixels=np.rot90(cine.pixels), affine=cine.affine[:, [1, 0, 2, 3]], grid=None)
-    return np.rot90(segmenter.segment(other).labels, -1)
-
-
-def flipped(segmenter: cineseg.Segmenter, cine: Cine) -> Labels:
-    return segmenter.segment(replace(cine, pixels=cine.pixels[::-1, :, ::-1])).labels[::-1, :, ::-1]
 
 
 def rescaled(segmenter: cineseg.Segmenter, cine: Cine) -> Labels:
@@ -105,11 +87,10 @@ def on_acdc(model: str, folder: Path, patients: str) -> Lines:
         yield score, {name: np.round(value, 4).tolist() for name, value in summary[score].items()}
     cases, segmenter = Case.all_in(folder, patients), cineseg.Segmenter(model)
     labels = segment(segmenter, cases)
-    yield "LV EF, absolute error", interval(np.ptp(ef_at_labelled_frames(cases, labels), axis=1), 2)
     for name, found in (("after", labels), ("before", segment(cineseg.Segmenter(model, overrides=UNCLEANED), cases))):
         frames = (own[..., None] for patient in pairs(cases, found) for own, _ in patient)
         yield f"impossible anatomy {name} clean-up", impossible_fraction(frames)
-    others = {way.__name__: [way(segmenter, case.cine) for case in cases] for way in (rotated, flipped, rescaled)}
+    others = {"with intensities rescaled": [rescaled(segmenter, case.cine) for case in cases]}
     plain = cineseg.Segmenter(model, overrides={"runtime": "torch", "precision": "float32"})
     others["in torch float32"] = segment(plain, cases)
     for tube in getattr(plain.pipeline.network, "tubes", ()):
@@ -121,7 +102,7 @@ def on_acdc(model: str, folder: Path, patients: str) -> Lines:
 
 
 def on_sunnybrook(segmenter: cineseg.Segmenter, case: Case) -> Lines:
-    result, voxel_ml = segmenter.segment(case.cine), np.prod(case.cine.spacing_mm) / 1000
+    result = segmenter.segment(case.cine)
     cavity = result.labels == Structure.LV
     images = [
         (cavity[:, :, z, drawn.frame], drawn.labels[..., z] == Structure.LV)
@@ -130,34 +111,18 @@ def on_sunnybrook(segmenter: cineseg.Segmenter, case: Case) -> Lines:
     ]
     yield "LV Dice, pooled", round(overlap(*np.stack(images, axis=1))["dice"], 4)
     yield "LV Dice, mean of images", round(np.mean([overlap(*pair)["dice"] for pair in images]), 4)
-    lv = cineseg.measure(result).lv
-    es, ed = sorted(np.sum(drawn.labels == Structure.LV) * voxel_ml for drawn in case.annotations)
-    yield "EDV, ESV, EF", f"{lv.edv_ml:.0f}, {lv.esv_ml:.0f}, {lv.ef_percent:.1f}"
-    yield "the same by the contours", f"{ed:.0f}, {es:.0f}, {100 * (1 - es / ed):.1f}"
     yield "frames with LV in each slice", cavity.any((0, 1)).sum(1).tolist()
 
 
-def in_motion(segmenter: cineseg.Segmenter, crops: list[Case], whole: list[Case], reference: list[Labels]) -> Lines:
+def in_motion(segmenter: cineseg.Segmenter, crops: list[Case], whole: list[Case]) -> Lines:
+    """Motion is judged against the same network on each frame alone, which cannot blur it."""
     cases = crops + whole
     cines, sequences = [case.cine for case in cases], segment(segmenter, cases)
-    single_frames = [as_single_frames(segmenter, case.cine) for case in crops]
-    live = [streamed(segmenter, case.cine) for case in cases]
-    coarse = [streamed_coarse_and_noisy(segmenter, case.cine) for case in crops]
-    ways = {"sequences": sequences, "single frames": single_frames, "streams": live, "coarse, noisy streams": coarse}
-    scores = {name: dice(crops, labels[: len(crops)]) for name, labels in ways.items()}
-    for name, by_patient in scores.items():
-        yield f"crops as {name}, Dice", interval(by_patient)
-    yield "crops, Dice gain from temporal context", interval(scores["sequences"] - scores["single frames"])
-    given, expert = ef_at_labelled_frames(crops, sequences[: len(crops)]).T
-    found = np.array([ef_percent(labels, case.cine) for case, labels in zip(crops, sequences, strict=False)])
-    has_ef = np.isfinite(found)
-    for name, own in (("the expert's", given), ("the product's", found)):
-        yield f"{has_ef.sum()} crops, EF error at {name} ED and ES", interval(np.abs(own - expert)[has_ef], 2)
+    alone = [as_single_frames(segmenter, cine, list(range(cine.pixels.shape[3]))) for cine in cines]
+    live = [streamed(segmenter, cine) for cine in cines]
+    yield "crops as live stacks, Dice", interval(dice(crops, live[: len(crops)]))
     for name, part in (("crops", np.s_[: len(crops)]), ("Sunnybrook", np.s_[len(crops) :])):
-        yield f"{name}, LV area against the reference", motion(sequences[part], reference[part], cines[part])
-        shifted = zip(cases[part], sequences[part], strict=True)
-        changes = [ef_change_with_first_frame(segmenter, case.cine, labels) for case, labels in shifted]
-        yield f"{name}, EF from another first frame", f"{np.nanmean(changes):.2f}, at most {np.nanmax(changes):.2f}"
+        yield f"{name}, LV area against single frames", motion(sequences[part], alone[part], cines[part])
     yield "LV area of streams against sequences", motion(live, sequences, cines)
 
 
@@ -168,13 +133,11 @@ def report(title: str, lines: Lines) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--reference", required=True)
     parser.add_argument("--models", nargs="+", default=SHIPPED)
     parser.add_argument("--patients", default="[05]$", help="regular expression for the held-out patients")
     arguments = parser.parse_args()
     data, patients = arguments.data, arguments.patients
     crops, sunnybrook = Case.all_in(data / "acdc-cine-crops", patients), Case.all_in(data / "sunnybrook")
-    reference = segment(cineseg.Segmenter(arguments.reference), crops + sunnybrook)
     for model in arguments.models:
         segmenter = cineseg.Segmenter(model)
         report(f"{model}, ACDC", on_acdc(model, data / "acdc", patients))
@@ -182,7 +145,7 @@ def main() -> None:
             report(f"{model}, {case.patient}", on_sunnybrook(segmenter, case))
         exam = segmenter.segment(cineseg.read_cine(data / "siemens-exam")).labels
         report(f"{model}, Siemens exam", iter([("impossible anatomy", impossible_fraction([exam]))]))
-        report(f"{model}, in motion", in_motion(segmenter, crops, sunnybrook, reference))
+        report(f"{model}, in motion", in_motion(segmenter, crops, sunnybrook))
 
 
 if __name__ == "__main__":

@@ -69,6 +69,12 @@ def measured(segmenter: cineseg.Segmenter, cine: Cine) -> Measures:
     return cineseg.measure(segmenter.segment(cine))
 
 
+def expert_function(case: Case) -> dict[str, float]:
+    voxel_ml = np.prod(case.cine.spacing_mm) / 1000
+    counts = {drawn.phase: np.bincount(drawn.labels.ravel(), minlength=len(Structure)) for drawn in case.annotations}
+    return heart_function(counts["ED"] * voxel_ml, counts["ES"] * voxel_ml)
+
+
 def ef_of(measures: Measures) -> np.ndarray:
     """LV and RV; NaN where there is none."""
     return np.array([getattr(measures, name).ef_percent for name in VENTRICLES], dtype=float)
@@ -86,14 +92,14 @@ def accuracy(segmenter: cineseg.Segmenter, data: Data) -> Lines:
         yield f"ACDC {structure.name} Dice", f"{np.mean(scores):.4f}"
 
     measures = [cineseg.measure(result) for result in results]
-    experts = [heart_function(*(drawn.labels for drawn in case.annotations), case.cine) for case in data.pairs]
+    experts = [expert_function(case) for case in data.pairs]
     errors = np.array([*map(ef_of, measures)]) - [[ef[f"{name}_ef_percent"] for name in VENTRICLES] for ef in experts]
     for name, error in zip(VENTRICLES, errors.T, strict=True):
         yield f"ACDC {name} EF error", f"{interval(abs(error), 2)}, bias {error.mean():+.2f}"
     warnings = [{flag.code for flag in each.flags if flag.severity == "warning"} for each in measures]
     codes = dict(Counter(code for found in warnings for code in found))
     yield "ACDC patients with a warning", f"{sum(map(bool, warnings))} of {len(warnings)} {codes}"
-    scores = [getattr(each, "doubt_score", np.nan) for each in measures]
+    scores = [each.doubt_score for each in measures]
     for name, error in (("LV", abs(errors[:, 0])), ("larger of LV and RV", abs(errors).max(axis=1))):
         yield f"Spearman's r of the doubt score with the {name} EF error", f"{stats.spearmanr(scores, error)[0]:.2f}"
 
@@ -119,8 +125,7 @@ def whole_cines(segmenter: cineseg.Segmenter, data: Data) -> Lines:
             figures = f"EDV {side.edv_ml:.0f}, ESV {side.esv_ml:.0f}, EF {side.ef_percent:.1f}"
             yield f"{case.patient} {name}", f"{figures}, largest second difference {bend:.1f} mL (limit {limit:.1f})"
         if case.annotations:
-            phases = {drawn.phase: drawn.labels for drawn in case.annotations}
-            expert = heart_function(phases["ED"], phases["ES"], case.cine)
+            expert = expert_function(case)
             figures = f"EDV {expert['lv_edv_ml']:.0f}, ESV {expert['lv_esv_ml']:.0f}, EF {expert['lv_ef_percent']:.1f}"
             yield f"{case.patient} lv by the expert", figures
         yield f"{case.patient} warnings", [flag.code for flag in measures.flags if flag.severity == "warning"]

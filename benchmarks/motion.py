@@ -12,7 +12,6 @@ from data_prep.cine import Cine, Structure
 
 SPAN = 5
 LEAST_MOVING_AREA = 100
-PHASE_SHIFTS = (2, 8)
 
 
 def streamed(segmenter: cineseg.Segmenter, cine: Cine) -> NDArray[np.uint8]:
@@ -61,14 +60,3 @@ def motion(labels: list[NDArray], reference: list[NDArray], cines: list[Cine]) -
         f"follows {own @ other / (other @ other):.0%} of the change over two frames, step between / inside snippets "
         f"{np.median(steps[between]) / np.median(steps[~between]):.2f}, median lag {np.median(lags):+.2f} frames"
     )
-
-
-def ef_percent(labels: NDArray[np.uint8], cine: Cine) -> float:
-    """At the ED and ES that the product finds; NaN where it gives no EF."""
-    ef = cineseg.measure(cineseg.Segmentation(labels, cine)).lv.ef_percent
-    return np.nan if ef is None else ef
-
-
-def ef_change_with_first_frame(segmenter: cineseg.Segmenter, cine: Cine, labels: NDArray[np.uint8]) -> list[float]:
-    rolled = (replace(cine, pixels=np.roll(cine.pixels, shift, axis=3)) for shift in PHASE_SHIFTS)
-    return [abs(ef_percent(segmenter.segment(other).labels, other) - ef_percent(labels, cine)) for other in rolled]
