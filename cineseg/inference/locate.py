@@ -1,15 +1,27 @@
 """Finds the heart, by segmenting a few whole images."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from cineseg.inference.crop import Box, Cropper, Extent
-from cineseg.inference.runtimes.runtime import Runtime
+from cineseg.inference.runtimes.runtime import Prediction, Runtime
 from data_prep.cine import Structure
+from data_prep.end_slices import LV
 
 # Multiples of this, modulo 1, spread evenly however many are taken.
 GOLDEN_FRACTION = (5**0.5 - 1) / 2
+# A presence logit of 5 is a probability of 99%.
+SURE_LOGIT = 5.0
+
+
+class Sighting(NamedTuple):
+    """Where the heart is, if one was seen, and the highest logit of any image that it shows an LV."""
+
+    box: Box | None
+    lv_logit: float
 
 
 def anchor_frame(images: NDArray) -> int:
@@ -23,20 +35,35 @@ def anchor_frame(images: NDArray) -> int:
     return int(brightness.argmax())
 
 
-def locate_heart(images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm: float, anchor: int = 0) -> Box | None:
-    """The heart's box in `images` `(frame, slice, y, x)`, from a few of them, each whole and as a single frame."""
+def locate_heart(images: NDArray, cropper: Cropper, runtime: Runtime, anchor: int = 0) -> Box | None:
+    """The heart's box in `images` `(frame, slice, y, x)`.
+
+    An apex or a child's heart can be too small for coarse pixels, so an unsure search is repeated with fine ones.
+    """
+    coarse = search(images, cropper, runtime, cropper.settings.locator_spacing_mm, anchor)
+    if coarse.lv_logit >= SURE_LOGIT:
+        return coarse.box
+    fine = search(images, cropper, runtime, cropper.settings.spacing_mm, anchor)
+    return max(coarse, fine, key=lambda sighting: sighting.lv_logit).box
+
+
+def search(images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm: float, anchor: int = 0) -> Sighting:
+    """Segments a few of the images, each whole and as a single frame."""
     frames, slices = images.shape[:2]
     count = min(cropper.settings.locator_images, 2 * slices)
     chosen = [images[(anchor + frame) % frames, z] for frame, z in _spread(frames, slices, count)]
     crop = cropper.whole_image(spacing_mm)
 
-    def label(batch: list[NDArray]) -> NDArray[np.uint8]:
+    def predict(batch: list[NDArray]) -> Prediction:
         single_frame_clips = crop.resample(batch)[:, np.newaxis]
-        return runtime.predict(single_frame_clips, range(1), crop.size).labels()
+        return runtime.predict(single_frame_clips, range(1), crop.size)
 
     batches = [batch for batch in (chosen[::2], chosen[1::2]) if batch]  # one for each of two cores
-    box = heart_box(np.concatenate(runtime.map(label, batches)))
-    return None if box is None else crop.to_native(box)
+    predictions = runtime.map(predict, batches)
+    box = heart_box(np.concatenate([prediction.labels() for prediction in predictions]))
+    if box is None:
+        return Sighting(None, -np.inf)
+    return Sighting(crop.to_native(box), max(prediction.presence[:, LV].max() for prediction in predictions))
 
 
 def _spread(frames: int, slices: int, count: int) -> list[tuple[int, int]]:

@@ -51,9 +51,7 @@ def _predict_into(
 ) -> None:
     frames, slices, height, width = images.shape
     cropper = Cropper((height, width), native_mm, runtime.size_multiple, settings)
-    heart = locate_heart(images, cropper, runtime, settings.locator_spacing_mm, anchor)
-    if heart is None:  # an apex or a child's heart can be too small for coarse pixels
-        heart = locate_heart(images, cropper, runtime, settings.spacing_mm, anchor)
+    heart = locate_heart(images, cropper, runtime, anchor)
     if heart is None:
         return
     first_crop = cropper.around(heart)

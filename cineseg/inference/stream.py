@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from cineseg.inference.clips import Clips, predict_clips
 from cineseg.inference.crop import Crop, Cropper
 from cineseg.inference.fractions import end_slices_of
-from cineseg.inference.locate import heart_box, locate_heart
+from cineseg.inference.locate import heart_box, search
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.settings import InferenceSettings
 from data_prep.anatomy import PIXEL_SIZE_MM
@@ -98,7 +98,7 @@ class FrameStream:
     def _search(self, cropper: Cropper) -> None:
         """Places the crop on the heart, if the newest frame shows one."""
         single_frame = self._window[-1][np.newaxis]
-        heart = locate_heart(single_frame, cropper, self._runtime, self._settings.locator_spacing_mm)
+        heart = search(single_frame, cropper, self._runtime, self._settings.locator_spacing_mm).box
         self._crop = None if heart is None else cropper.around(heart)
 
     def _track(self, cropper: Cropper) -> EndSlices | None:
