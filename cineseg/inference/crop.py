@@ -71,8 +71,10 @@ class Crop:
         return self._resample_windows(self._windows(images))
 
     def resample_mean(self, images: Sequence[NDArray]) -> NDArray[np.float32]:
-        """The mean of what `resample` gives."""
-        return self._resample_windows(self._windows(images).mean(axis=0, keepdims=True))[0]
+        """The mean of what `resample` gives. It sums in float64, so that the order of the images does not show."""
+        return self._resample_windows(
+            self._windows(images).mean(axis=0, keepdims=True, dtype=np.float64).astype(np.float32)
+        )[0]
 
     def _windows(self, images: Sequence[NDArray]) -> NDArray[np.float32]:
         inside = self.in_image
