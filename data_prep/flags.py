@@ -296,7 +296,7 @@ REGISTRY = {
     "doubtful_slice": FlagType(
         NOTE_OR_WARNING,
         effect="That ventricle's volumes and EF depend on where it ends.",
-        advice="Include or exclude that slice, in cineseg review or with --include-slice or --exclude-slice.",
+        advice="Include or exclude that slice in cineseg review.",
     ),
     "stack_ends_in_ventricle": FlagType(
         NOTE_OR_WARNING,

@@ -15,6 +15,7 @@ from cineseg.label.launch import TOKEN_VARIABLE
 from cineseg.review.address import new_token
 from cineseg.review.guard import Guard
 from data_prep.cine import CineError
+from data_prep.wording import on_the_command_line
 
 MAX_UPLOAD_BYTES = 2**31
 
@@ -26,7 +27,8 @@ def _refusal(request: Request, error: Exception) -> JSONResponse:
 @asynccontextmanager
 async def _lifespan(application: FastAPI) -> AsyncIterator[None]:
     async with lifespan(application):
-        yield
+        with on_the_command_line():  # its users have commands at hand, and no Python
+            yield
     for task in ("train", "scoring", "batch_infer"):
         AsyncTask.stop(task)
 
