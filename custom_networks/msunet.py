@@ -13,7 +13,15 @@ from custom_networks.blocks.presence import BaseDistanceHead, PresenceHead, as_o
 from custom_networks.blocks.selection import chosen, frames_or_all
 from custom_networks.blocks.settings import constructor_settings
 from custom_networks.blocks.tubes import Tube
-from custom_networks.ica.decomposition import Decomposition, find_sources, project, to_patches
+from custom_networks.ica.decomposition import (
+    Decomposition,
+    find_sources,
+    find_temporal_sources,
+    project,
+    project_over_time,
+    to_patches,
+    to_snippets,
+)
 
 
 class FinalEvaluator(nn.Module):
@@ -52,6 +60,9 @@ class MSUNet(nn.Module):
         context: the final evaluator also reads the neighbouring slices and the cycle's mean.
         presence: also say how far each image belongs to each ventricle.
         base_distance: with `presence`, also say how far each image lies below each ventricle's base.
+        temporal_sources: sources vary only over time, and all scales share them. Detail inside a patch is left to the
+            residual, and `motion_gain` has no effect.
+        cheap_moments: the DownTubes use `logistic_relu`, and a stride in place of max pooling.
     """
 
     # The ablations exchange these parts.
@@ -72,6 +83,8 @@ class MSUNet(nn.Module):
         context: bool = False,
         presence: bool = False,
         base_distance: bool = False,
+        temporal_sources: bool = False,
+        cheap_moments: bool = False,
     ) -> None:
         super().__init__()
         self.settings = constructor_settings(MSUNet, locals())
@@ -79,10 +92,10 @@ class MSUNet(nn.Module):
             raise ValueError(f"expected one even patch size for each list of channels, got {patch_sizes}, {channels}")
         scales = list(zip(patch_sizes, channels, strict=True))
         self.patch_sizes, self.components, self.span = list(patch_sizes), components, span
-        self.motion_gain = float(motion_gain)
+        self.motion_gain, self.temporal_sources = float(motion_gain), temporal_sources
         self.size_multiple = math.lcm(*(size * 2 ** len(widths) for size, widths in scales))
         self.tubes = nn.ModuleList(
-            self._tube(in_channels, tube_channels, widths, size, components, span) for size, widths in scales
+            self._tube(in_channels, tube_channels, widths, size, span, cheap_moments) for size, widths in scales
         )
         joined, coarse = tube_channels * len(scales), evaluator_channels[1]
         self.evaluator = self._evaluator(in_channels, out_channels, joined, evaluator_channels)
@@ -137,12 +150,20 @@ class MSUNet(nn.Module):
 
     def _run_tubes(self, image: Tensor, frames: Tensor, image_forms: list[Decomposition] | None) -> list[Tensor]:
         if image_forms is None:
-            image_forms = [self._decompose(image, size) for size in self.patch_sizes]
+            image_forms = self._decompose(image)
         scales: list[Tensor] = []
         for index, tube in enumerate(self.tubes):
             scales.append(tube(image_forms[index], frames))
         return scales
 
-    def _decompose(self, image: Tensor, size: int) -> Decomposition:
-        patches = to_patches(image, size, self.span)
-        return project(image, patches, find_sources(patches, self.components, self.span, self.motion_gain), size)
+    def _decompose(self, image: Tensor) -> list[Decomposition]:
+        if self.temporal_sources:
+            snippets = to_snippets(image, self.span)
+            sources = find_temporal_sources(snippets, max(self.patch_sizes), self.components)
+            return [project_over_time(image, snippets, sources, size) for size in self.patch_sizes]
+        forms: list[Decomposition] = []
+        for size in self.patch_sizes:
+            patches = to_patches(image, size, self.span)
+            sources = find_sources(patches, self.components, self.span, self.motion_gain)
+            forms.append(project(image, patches, sources, size))
+        return forms

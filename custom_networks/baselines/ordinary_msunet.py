@@ -14,16 +14,23 @@ from custom_networks.msunet import MSUNet
 
 
 class _OrdinaryTube(nn.Module):
-    """Built as `Tube` is. It reads the pixels of each patch, so it has no use for `components` and `span`."""
+    """Built as `Tube` is. It reads the pixels of each patch, so it has no use for `span`."""
 
     def __init__(
-        self, in_channels: int, out_channels: int, channels: Sequence[int], patch_size: int, components: int, span: int
+        self,
+        in_channels: int,
+        out_channels: int,
+        channels: Sequence[int],
+        patch_size: int,
+        span: int,
+        cheap_moments: bool,
     ) -> None:
         super().__init__()
         self.stem = PatchStem(patch_size)
         *outer, centre = pairwise([in_channels * patch_size**2, *channels])
         self.down = nn.ModuleList(DoubleConv(narrow, wide, stride=2) for narrow, wide in outer)
-        self.down.append(nn.Sequential(nn.MaxPool2d(2), DoubleConv(*centre)))
+        pooled = nn.Sequential(nn.MaxPool2d(2), DoubleConv(*centre))
+        self.down.append(DoubleConv(*centre, stride=2) if cheap_moments else pooled)
         self.up = UpTube(channels, out_channels, zoom=patch_size // 2)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -50,6 +50,17 @@ def statistical_relu(form: CanonicalForm) -> CanonicalForm:
     return CanonicalForm(mean, [tightness * loading for loading in form.loadings], functional.relu(residual))
 
 
+def logistic_relu(form: CanonicalForm) -> CanonicalForm:
+    """`statistical_relu` in half the steps: `D` is taken as logistic, and the bend at zero adds no variance."""
+    # With this scale, the logistic distribution lies within 0.01 of the normal one.
+    scale = (shared_variance(form.loadings) + form.residual_variance + 1e-6) ** 0.5 * (1 / 1.702)
+    # The floor keeps the exponentials clear of denormal numbers, which are slow.
+    z = (form.mean / scale).clamp(min=-30.0)
+    tightness = torch.sigmoid(z)
+    loadings = [tightness * loading for loading in form.loadings]
+    return CanonicalForm(functional.softplus(z) * scale, loadings, tightness * form.residual_variance)
+
+
 def statistical_max(a: CanonicalForm, b: CanonicalForm) -> CanonicalForm:
     """The form with the mean, variance and covariances of `max(A, B)` (Clark, 1961)."""
     gaps = [a.loadings[k] - b.loadings[k] for k in range(len(a.loadings))]
@@ -123,10 +134,12 @@ class StatisticalBatchNorm(nn.Module):
 class StatisticalConvBlock(nn.Module):
     """Statistical convolution, batch norm and ReLU."""
 
-    def __init__(self, in_channels: int, out_channels: int, stride: int = 1) -> None:
+    def __init__(self, in_channels: int, out_channels: int, stride: int = 1, cheap_moments: bool = False) -> None:
         super().__init__()
+        self.cheap_moments = cheap_moments
         self.conv = StatisticalConv(in_channels, out_channels, stride, bias=False)
         self.norm = StatisticalBatchNorm(out_channels)
 
     def forward(self, form: CanonicalForm) -> CanonicalForm:
-        return statistical_relu(self.norm(self.conv(form)))
+        form = self.norm(self.conv(form))
+        return logistic_relu(form) if self.cheap_moments else statistical_relu(form)

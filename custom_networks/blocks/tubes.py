@@ -22,25 +22,29 @@ def as_form(coefficients: Tensor) -> CanonicalForm:
 
 
 class _DownBlock(nn.Module):
-    """Halves the size, by max pooling in the centre block and by a stride elsewhere."""
+    """Halves the size, by max pooling or by a stride."""
 
-    def __init__(self, in_channels: int, out_channels: int, centre: bool) -> None:
+    def __init__(self, in_channels: int, out_channels: int, pools: bool, cheap_moments: bool) -> None:
         super().__init__()
-        self.centre = centre
-        self.first = StatisticalConvBlock(in_channels, out_channels, stride=1 if centre else 2)
-        self.second = StatisticalConvBlock(out_channels, out_channels)
+        self.pools = pools
+        self.first = StatisticalConvBlock(in_channels, out_channels, 1 if pools else 2, cheap_moments)
+        self.second = StatisticalConvBlock(out_channels, out_channels, 1, cheap_moments)
 
     def forward(self, form: CanonicalForm) -> CanonicalForm:
-        return self.second(self.first(statistical_max_pool(form) if self.centre else form))
+        return self.second(self.first(statistical_max_pool(form) if self.pools else form))
 
 
 class DownTube(nn.Module):
-    """Encodes each snippet once, in canonical form. Returns every block's output, the centre block's last."""
+    """Encodes each snippet once, in canonical form. Returns every block's output, the centre block's last.
 
-    def __init__(self, in_channels: int, channels: Sequence[int]) -> None:
+    The centre block begins with max pooling, unless with `cheap_moments`.
+    """
+
+    def __init__(self, in_channels: int, channels: Sequence[int], cheap_moments: bool = False) -> None:
         super().__init__()
+        centre = len(channels) - 1
         self.blocks = nn.ModuleList(
-            _DownBlock(narrow, wide, centre=level == len(channels) - 1)
+            _DownBlock(narrow, wide, pools=level == centre and not cheap_moments, cheap_moments=cheap_moments)
             for level, (narrow, wide) in enumerate(pairwise([in_channels, *channels]))
         )
 
@@ -109,13 +113,19 @@ class Tube(nn.Module):
     """From the canonical forms of one patch size to features of single frames, at a quarter of the image's size."""
 
     def __init__(
-        self, in_channels: int, out_channels: int, channels: Sequence[int], patch_size: int, components: int, span: int
+        self,
+        in_channels: int,
+        out_channels: int,
+        channels: Sequence[int],
+        patch_size: int,
+        span: int,
+        cheap_moments: bool,
     ) -> None:
         super().__init__()
-        self.components, self.span = components, span
+        self.span = span
         # Sources seldom exceed this, so mixing does not magnify the anchors' rounding errors.
         self.anchor_at = 2.0
-        self.down = DownTube(in_channels, channels)
+        self.down = DownTube(in_channels, channels, cheap_moments)
         self.up = UpTube(channels, out_channels, zoom=patch_size // 2)
 
     def forward(self, decomposition: Decomposition, frames: Tensor) -> Tensor:

@@ -44,18 +44,54 @@ def _amplified(columns: Tensor, span: int, motion_gain: float) -> Tensor:
     return (motion_gain * (by_frame - still) + (still - still.mean(2, keepdim=True))).reshape(-1, samples, samples)
 
 
+def _coefficients(values: Tensor, mean_squares: Tensor, sources: Tensor) -> Tensor:
+    """`(snippet, d + 2, patch)`, from each patch's `values` at the sources' samples and its mean square."""
+    linear = torch.cat([torch.ones_like(sources[:, :1]), sources], dim=1) / int(sources.shape[2]) @ values
+    residual = mean_squares - (linear * linear).sum(1, keepdim=True)
+    return torch.cat([linear, functional.relu(residual)], dim=1)
+
+
 def project(image: Tensor, patches: Tensor, sources: Tensor, size: int) -> Decomposition:
     """The canonical forms of `image`'s `patches` over white `sources`."""
     batch, channels, x, y, length = image.shape
     components, samples = int(sources.shape[1]), int(sources.shape[2])
     span = samples // (size * size)
-    linear = torch.cat([torch.ones_like(sources[:, :1]), sources], dim=1) / samples @ patches
-    residual = (patches * patches).mean(1, keepdim=True) - (linear * linear).sum(1, keepdim=True)
-    coefficients = torch.cat([linear, functional.relu(residual)], dim=1)
+    coefficients = _coefficients(patches, (patches * patches).mean(1, keepdim=True), sources)
     by_frame = sources.reshape(-1, components, span, size, size).transpose(1, 2)
     return Decomposition(
         coefficients.reshape(batch, -1, components + 2, int(channels), x // size, y // size),
         by_frame.reshape(batch, -1, components, size, size)[:, :length],
+    )
+
+
+def to_snippets(image: Tensor, span: int) -> Tensor:
+    """`(batch * snippet, span, channel * x, y)`. The last frame fills up the last snippet."""
+    _, channels, x, y, _ = image.shape
+    return whole_snippets(image, span).permute(0, 4, 1, 2, 3).reshape(-1, span, channels * x, y)
+
+
+def find_temporal_sources(snippets: Tensor, size: int, components: int) -> Tensor:
+    """Whitened sources `(batch * snippet, d, span)` of the change over time of the patches' means."""
+    means = functional.avg_pool2d(snippets, size).flatten(2)
+    change = means - means.mean(1, keepdim=True)
+    # In a still snippet the change is rounding error. A little noise outweighs that, so the sources stay white.
+    noise = 1e-6 * (means[:, :1] @ means[:, :1].transpose(1, 2))
+    identity = torch.eye(int(means.shape[1]), dtype=means.dtype, device=means.device)
+    return principal_sources(change @ change.transpose(1, 2) + noise * identity, components)
+
+
+def project_over_time(image: Tensor, snippets: Tensor, sources: Tensor, size: int) -> Decomposition:
+    """`project`, for sources that are the same all over the patch. So the patches need not be cut out."""
+    batch, channels, x, y, length = image.shape
+    components = int(sources.shape[1])
+    means = functional.avg_pool2d(snippets, size).flatten(2)
+    mean_squares = functional.avg_pool2d((snippets * snippets).mean(1, keepdim=True), size).flatten(2)
+    by_frame = sources.transpose(1, 2).reshape(batch, -1, components, 1, 1)[:, :length]
+    return Decomposition(
+        _coefficients(means, mean_squares, sources).reshape(
+            batch, -1, components + 2, int(channels), x // size, y // size
+        ),
+        by_frame.expand(-1, -1, -1, size, size),
     )
 
 
