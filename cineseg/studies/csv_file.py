@@ -4,12 +4,14 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
 from data_prep.cine import CineError
 from data_prep.readers import Study
 from data_prep.readers.folders import is_file
+from data_prep.readers.study_names import FORMAT_NAME
 
 DELIMITERS = ",;\t|"
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # Excel's "CSV UTF-8", "Unicode text" and western "CSV"
@@ -19,9 +21,20 @@ Rows = list[list[str]]
 
 
 def studies_by_name(studies: list[Study]) -> dict[str, Study]:
-    """A cell may give a study's name, or that of its file."""
-    by_file_name = {_normalised(study.path.name): study for study in studies if is_file(study.path)}
-    return by_file_name | {_normalised(study.name): study for study in studies}
+    """A cell may give a study's name, or another name that fits no other study."""
+    others = [(_normalised(name), study) for study in studies for name in _other_names(study)]
+    uses = Counter(name for name, _ in others)
+    by_other_name = {name: study for name, study in others if uses[name] == 1}
+    return by_other_name | {_normalised(study.name): study for study in studies}
+
+
+def _other_names(study: Study) -> set[str]:
+    """Its file's name. For `p1/dicom` also `dicom` and `p1_dicom`, as an older results folder has it."""
+    names = {study.path.name} if is_file(study.path) else set()
+    if study.is_dicom:
+        for folder in filter(FORMAT_NAME.fullmatch, (*study.path.parent.parts, study.path.stem)):
+            names |= {folder, f"{study.name}_{folder}"}
+    return names
 
 
 def readings_of(path: Path) -> list[Rows]:

@@ -11,14 +11,15 @@ from data_prep.readers.image_files import stem_of
 from data_prep.readers.study import Study
 
 KEY_CHARACTERS_IN_A_NAME = 6
+FORMAT_NAME = re.compile(r"dicoms?|dcm", re.IGNORECASE)  # of a folder or zip, which then says nothing of its study
 
 
 def study_names(studies: Sequence[Study], roots: Collection[Path]) -> list[str]:
     """Names that differ even on a file system that ignores case. `roots` are the paths that the user gave.
 
     An image file gives its name, a set of them what their names share, and a DICOM study the name of the outermost
-    folder that holds no other study. Duplicate names
-    take on those of their parent folders, as few as tell them apart, or else a part of their key.
+    folder that holds no other study. Duplicate names take on those of their parent folders, as few as tell them
+    apart, or else a part of their key.
     """
     studies_below: Counter[Path] = Counter()
     for study in studies:
@@ -43,10 +44,11 @@ def _name_parts(study: Study, roots: Collection[Path], studies_below: Counter[Pa
 
 
 def _own_folder(path: Path, roots: Collection[Path], studies_below: Counter[Path]) -> Path:
-    """The outermost folder, up to a root, that holds only this study."""
-    if not any(parent in roots for parent in path.parents):
-        return path
-    while path not in roots and studies_below[path.parent] == 1:
+    """The outermost folder that holds only this study: up to a root, and beyond one that is called `dicom`."""
+    while path.parent.name and studies_below[path.parent] == 1:
+        is_below_a_root = path not in roots and any(parent in roots for parent in path.parents)
+        if not is_below_a_root and not FORMAT_NAME.fullmatch(_parts(path)[-1]):
+            break
         path = path.parent
     return path
 

@@ -55,6 +55,22 @@ def test_another_patient_at_the_same_path_is_another_study(name, segment, measur
     assert len(table(out)) == 2
 
 
+@pytest.mark.parametrize("stored", [["dicom"], ["p0_dicom", "p1_dicom"]])
+def test_results_that_are_named_after_a_dicom_folder_keep_their_names_and_ids(stored, segment, out, tmp_path):
+    exams = [tmp_path / f"p{seed}" / "dicom" for seed in range(len(stored))]
+    for seed, exam in enumerate(exams):
+        save(images(small_phantom(seed).cine, PatientID=str(seed)), exam)
+    segment(*exams)
+    for exam, name in zip(exams, stored, strict=True):
+        (out / exam.parent.name).rename(out / name)
+    assert segment(*exams) == (0, 0)
+    assert statuses(out) == dict.fromkeys(stored, "done")
+
+    (tmp_path / "ids.csv").write_text("".join(f"{name},id{seed}\n" for seed, name in enumerate(stored)))
+    assert segment(*exams, "--ids", tmp_path / "ids.csv") == (0, 0)
+    assert all(holds_labels_of(out / f"id{seed}", seed) for seed in range(len(stored)))
+
+
 def test_a_half_copied_input_costs_the_earlier_patient_no_row(segment, out, tmp_path):
     put_patient(0, path := tmp_path / "a.nii")
     segment(path)

@@ -124,3 +124,11 @@ def test_each_study_gets_its_own_options(segment, stand_in, out, tmp_path):
     assert segment(*arguments) == (0, 0)
     assert table(out)["P1"]["body_surface_area_m2"] == "1.5"
     assert segment(*arguments, "--ids", sheet) == (2, 0)
+
+
+def test_a_file_name_that_two_studies_share_names_neither(segment, out, tmp_path, capsys):
+    for seed, site in enumerate("ab"):
+        write_cine(small_phantom(seed).cine, tmp_path / "in" / site / "cine.nii")
+    (tmp_path / "sheet.csv").write_text("study,weight\ncine.nii,80\n")
+    assert segment(tmp_path / "in", "--sheet", tmp_path / "sheet.csv") == (2, 0)
+    assert "has no row for any of the studies, such as 'b_cine'" in capsys.readouterr().err

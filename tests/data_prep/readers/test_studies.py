@@ -29,10 +29,22 @@ def test_studies_are_named_from_the_path_given(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "cohort")
     assert names(".") == ["v1.2", "p1", "p2"]
     assert names("p1") == ["p1"]
-    assert names("p1/dicom") == ["dicom"]
-    assert names("p1/dicom", "p2/dicom") == ["p1_dicom", "p2_dicom"]
-    assert names("p1/dicom/D0", "p1/dicom/D1", "p1/dicom/D2") == ["dicom"]
+    assert names("p1/dicom") == ["p1"]
+    assert names("p1/dicom", "p2/dicom") == ["p1", "p2"]
+    assert names("p1/dicom/D0", "p1/dicom/D1", "p1/dicom/D2") == ["p1"]
     assert sorted(names(".", "p1", "more/v1.2.nii.gz")) == ["p1", "p2", "v1.2"]
+
+
+@pytest.mark.parametrize(("folder", "name"), [("DICOM", "p1"), ("dcm/dicoms", "p1"), ("dicom_rest", "dicom_rest")])
+def test_only_a_folder_that_is_named_after_the_format_takes_the_name_above_it(folder, name, tmp_path):
+    save(images(PHANTOM.cine), tmp_path / "p1" / folder)
+    assert names(tmp_path / "p1" / folder) == [name]
+
+
+def test_a_dicom_folder_does_not_take_the_name_of_a_cohort(tmp_path):
+    save(images(PHANTOM.cine), tmp_path / "dicom")
+    save(images(PHANTOM.cine, PatientID="2"), tmp_path / "p2")
+    assert names(tmp_path / "dicom", tmp_path / "p2") == ["dicom", "p2"]
 
 
 def test_duplicate_names_do_not_collide(tmp_path):
