@@ -33,8 +33,9 @@ def counted(count: int, one: str, many: str) -> str:
 
 
 @contextmanager
-def printing_the_log() -> Iterator[None]:
+def printing_the_log(formatter: logging.Formatter | None = None) -> Iterator[None]:
     handler, loggers = logging.StreamHandler(sys.stdout), [logging.getLogger(name) for name in ("cineseg", "data_prep")]
+    handler.setFormatter(formatter)
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

@@ -122,6 +122,25 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_label_ids(parser: argparse.ArgumentParser, option: str, files: str) -> None:
+    text = f"the values in {files}, with 0 for a structure that they lack (default: 1,2,3)"
+    parser.add_argument(option, type=_label_ids, metavar="RV,MYO,LV", help=text)
+
+
+def _label_ids(text: str) -> list[int]:
+    if not re.fullmatch(r"\d+,\d+,\d+", numbers := re.sub(r"[][ ]", "", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not the values of RV, myocardium and LV, such as 3,2,1")
+    return [int(number) for number in numbers.split(",")]
+
+
+def add_sparse_slices(parser: argparse.ArgumentParser, files: str) -> None:
+    parser.add_argument(
+        "--sparse-slices",
+        action=argparse.BooleanOptionalAction,
+        help=f"whether empty slices in {files} are unlabelled and not background (default: judged by their shape)",
+    )
+
+
 def port(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**16:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port, such as 8000")

@@ -1,17 +1,10 @@
 """`cineseg compare`: any two sets of labels for the same images."""
 
 import argparse
-import re
 from typing import Any
 
-from cineseg.cli.arguments import as_usage_error, existing_path, output_folder
+from cineseg.cli.arguments import add_label_ids, add_sparse_slices, as_usage_error, existing_path, output_folder
 from cineseg.cli.evaluate import OUTPUTS
-
-
-def _label_ids(text: str) -> list[int]:
-    if not re.fullmatch(r"\d+,\d+,\d+", numbers := re.sub(r"[][ ]", "", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not the values of RV, myocardium and LV, such as 3,2,1")
-    return [int(number) for number in numbers.split(",")]
 
 
 def add_parser(subparsers: Any) -> None:
@@ -29,17 +22,8 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("b", type=existing_path, metavar="B", help="the reference")
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder for the scores")
     for side in "AB":
-        parser.add_argument(
-            f"--label-ids-{side.lower()}",
-            type=_label_ids,
-            metavar="RV,MYO,LV",
-            help=f"the values in {side}'s files, with 0 for a structure that they lack (default: 1,2,3)",
-        )
-    parser.add_argument(
-        "--sparse-slices",
-        action=argparse.BooleanOptionalAction,
-        help="whether B's empty slices are unlabelled and not background (default: judged by the labels' shape)",
-    )
+        add_label_ids(parser, f"--label-ids-{side.lower()}", f"{side}'s files")
+    add_sparse_slices(parser, "B's files")
     parser.set_defaults(run=run)
 
 

@@ -19,8 +19,7 @@ def add_parser(subparsers: Any) -> None:
         help="score a model against your labels",
         description="Segments labelled studies as `cineseg segment` does, and scores the result against their labels. "
         f"Patients that the model was trained on are left out. {OUTPUTS}",
-        epilog="Common settings: patients=REGEX, label_ids=[3,2,1] (the values of RV, myocardium and LV), "
-        "sparse_slices=true or false (whether empty slices are unlabelled), include_seen=true.",
+        epilog="Common settings: patients=REGEX (score only these), include_seen=true (score training patients too).",
     )
     parser.add_argument("model", metavar="MODEL", help="tmem_unet, msunet, or the folder of a bundle")
     parser.add_argument(
@@ -31,7 +30,7 @@ def add_parser(subparsers: Any) -> None:
         help="a folder of images and labels, a datalist, or a results folder with approved studies",
     )
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder for the scores")
-    add_settings(parser, "evaluate.json", "label_ids=[3,2,1]")
+    add_settings(parser, "evaluate.json", "patients=REGEX")
     parser.set_defaults(run=run)
 
 

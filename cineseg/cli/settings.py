@@ -1,10 +1,14 @@
-"""`--set KEY=VALUE`, for the commands that run a bundle's config."""
+"""`--set KEY=VALUE` and the options on labels, for the commands that run a bundle's config."""
 
 import argparse
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from cineseg.cli.arguments import add_label_ids, add_sparse_slices
+
+LABEL_OPTIONS = {"label_ids": "--label-ids", "sparse_slices": "--sparse-slices"}  # `--set` takes these settings too
 
 
 def _key_and_value(text: str) -> tuple[str, str]:
@@ -15,6 +19,8 @@ def _key_and_value(text: str) -> tuple[str, str]:
 
 
 def add_settings(parser: argparse.ArgumentParser, config: str, example: str) -> None:
+    add_label_ids(parser, "--label-ids", "the label files")
+    add_sparse_slices(parser, "the label files")
     parser.add_argument(
         "--set",
         action="append",
@@ -38,9 +44,13 @@ def run_with_settings(
     given = {key: DefaultParseValue(value) for key, value in arguments.settings}
     for key in given.keys() & options.keys():
         raise argparse.ArgumentTypeError(f"--set {key}: give this as {options[key]}")
+    for key, option in LABEL_OPTIONS.items():
+        value = getattr(arguments, key)
+        if value is not None and given.setdefault(key, value) != value:
+            raise argparse.ArgumentTypeError(f"--set {key} contradicts {option}. Give only one of them.")
     sys.path.append(str(Path.cwd()))  # `python -m` also finds the user's modules there
     try:
-        run_config(config_file, {**settings, **given}, options)
+        run_config(config_file, {**settings, **given}, {**options, "label_ids": LABEL_OPTIONS["label_ids"]})
     except SettingError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
     finally:

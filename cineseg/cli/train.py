@@ -17,8 +17,8 @@ def add_parser(subparsers: Any) -> None:
         help="fine-tune a model on your labels, or train one from scratch",
         description="Fine-tunes the model, and leaves a bundle in DIR for `cineseg segment --model DIR`. One patient "
         "in 5 is held out, and scored before and after. The same command resumes a run that was stopped.",
-        epilog="Common settings: batch_size, steps_per_epoch, learning_rate, seed, label_ids=[3,2,1] (the values of "
-        "RV, myocardium and LV), folds=1 (hold nobody out), validation_patients=REGEX, frozen_layers=REGEX.",
+        epilog="Common settings: batch_size, steps_per_epoch, learning_rate, seed, folds=1 (hold nobody out), "
+        "validation_patients=REGEX, frozen_layers=REGEX.",
     )
     parser.add_argument(
         "data",

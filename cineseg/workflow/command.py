@@ -20,15 +20,15 @@ def run_config(config_file: Path, settings: Mapping[str, Any], options: Mapping[
     """Prints what cineseg logs, and raises the error that MONAI has wrapped.
 
     Args:
-        options: how the command spells a setting, such as `{"output_dir": "--out"}`. Errors name these, and
-            `--set NAME` for the other settings.
+        options: how the command spells a setting, such as `{"output_dir": "--out"}`. Errors and warnings name
+            these, and `--set NAME` for the other settings.
     """
     with _monai_silenced():
         workflow = ConfigWorkflow(str(config_file), logging_file=False, workflow_type=None)
     spelling = {name: f"--set {name}" for name in workflow.parser.get()} | dict(options)
     try:
         _apply(settings, workflow.parser)
-        with printing_the_log():
+        with printing_the_log(_RespellingFormatter(spelling)):
             workflow.initialize()
             workflow.run()
             workflow.finalize()
@@ -67,6 +67,17 @@ def _respelled(message: str, spelling: Mapping[str, str]) -> str:
         return option + (f"={value.lstrip()}" if value and option.startswith("--set") else value)
 
     return re.sub(r"--(\w+)(#[\w#]+)?( (?:\d+\b|'\[[^']*'|(?i:true|false)\b))?", respell, message)
+
+
+class _RespellingFormatter(logging.Formatter):
+    def __init__(self, spelling: Mapping[str, str]) -> None:
+        super().__init__()
+        self.spelling = spelling
+
+    def format(self, record: logging.LogRecord) -> str:
+        """Lesser messages stay as they are, since they may quote another command."""
+        message = super().format(record)
+        return _respelled(message, self.spelling) if record.levelno >= logging.WARNING else message
 
 
 @contextmanager

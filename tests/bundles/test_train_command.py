@@ -217,7 +217,8 @@ def test_papillary_muscles_outside_the_cavity_survive_post_processing(ids, from_
             x, y = np.argwhere(labels[..., z] == 3).mean(0).astype(int)
             labels[x : x + 3, y : y + 3, z] = 2
         save(np.array(ids, np.uint8)[labels], file)
-    assert train(folder.parent, tmp_path / "tuned", "--model", from_scratch, folds=1, label_ids=list(ids[1:])) == 0
+    label_ids = ",".join(map(str, ids[1:]))
+    assert train(folder.parent, tmp_path / "tuned", "--model", from_scratch, "--label-ids", label_ids, folds=1) == 0
 
     def cleaned(bundle):
         return np.asarray(Pipeline(bundle).postprocessing({"pred": torch.tensor(labels)[None]})["pred"][0])

@@ -32,9 +32,9 @@ def root(tmp_path_factory):
     return root
 
 
-def evaluate(model, data, out, **settings):
-    options = [f"--set={name}={value}" for name, value in (EXACT | settings).items()]
-    return main(["evaluate", str(model), str(data), "--out", str(out), *options])
+def evaluate(model, data, out, *options, **settings):
+    given = [f"--set={name}={value}" for name, value in (EXACT | settings).items()]
+    return main(["evaluate", str(model), str(data), "--out", str(out), *options, *given])
 
 
 def test_it_scores_new_patients_as_segment_measures_them_and_as_monai_does(root, tmp_path, capsys):
@@ -63,6 +63,25 @@ def test_seen_patients_are_scored_only_on_request(root, tmp_path, capsys):
     assert "flatter" in capsys.readouterr().out
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert (summary["seen_patients_scored"], summary["patients"], summary["studies"]) == (["Carl"], 1, 2)
+
+
+def test_other_label_values_are_scored_with_the_option_that_their_refusal_names(root, tmp_path, capsys):
+    data = write_patient(tmp_path, "swapped", seed=3, sequence=False, ids=(0, 3, 2, 1))
+    assert evaluate(root / "model", data, tmp_path / "out") == 1
+    printed = "".join(capsys.readouterr())
+    assert "--label-ids '[3,2,1]'" in printed
+    assert "--label_ids" not in printed
+    assert evaluate(root / "model", data, tmp_path / "out", "--label-ids", "[3,2,1]") == 0
+    (row,) = csv.DictReader((tmp_path / "out/patients.csv").read_text("utf-8-sig").splitlines())
+    assert float(row["lv_ed_dice"]) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("option", "setting"),
+    [("--label-ids=3,2,1", {"label_ids": [1, 2, 3]}), ("--no-sparse-slices", {"sparse_slices": True})],
+)
+def test_a_setting_may_not_contradict_its_option(root, tmp_path, option, setting):
+    assert evaluate("msunet", root / "data", tmp_path, option, **setting) == 2
 
 
 def test_an_older_bundle_is_scored_with_a_warning(root, old_bundle, tmp_path, capsys):
