@@ -93,7 +93,7 @@ REGISTRY = {
     "body_size_unread": FlagType(
         NOTE,
         effect="Figures indexed to body surface area need it.",
-        advice="Correct the file, or give --height and --weight.",
+        advice="Correct the file, or measure with --height and --weight.",
     ),
     "uids_ignored": FlagType(
         NOTE,
@@ -190,12 +190,12 @@ REGISTRY = {
     "ungated": FlagType(
         NOTE_OR_WARNING,
         effect="ED, ES and all figures that need them are withheld.",
-        advice="If two frames show ED and ES in every slice, give them with --ed and --es.",
+        advice="If two frames show ED and ES in every slice, measure with them as --ed and --es.",
     ),
     "no_beat": FlagType(
         WARNING,
         effect="ED, ES and all figures that need them are withheld.",
-        advice="Check that the series is a cine; if the LV does contract, give the frames with --ed and --es.",
+        advice="Check that the series is a cine; if the LV does contract, measure with --ed and --es.",
     ),
     "check_overruled": FlagType(
         WARNING,
@@ -205,7 +205,7 @@ REGISTRY = {
     "frames_missing": FlagType(
         NOTE_OR_WARNING,
         effect="Peak rates are withheld, and so are ED, ES and EF unless both frames are given.",
-        advice="Label the missing frames, or give --ed and --es.",
+        advice="Label the missing frames, or measure with --ed and --es.",
     ),
     "dyssynchrony": FlagType(
         WARNING,
@@ -230,7 +230,7 @@ REGISTRY = {
     "single_frame": FlagType(
         NOTE,
         effect="EF is withheld, and so are EDV and ESV unless the phase is given.",
-        advice="Give --ed 0 or --es 0 if you know the phase, or name a cine's files frame0, frame1 and so on.",
+        advice="Measure with --ed 0 or --es 0 if you know the phase, or name a cine's files frame0, frame1 and so on.",
     ),
     "single_slice": FlagType(
         NOTE,
@@ -245,7 +245,7 @@ REGISTRY = {
     "no_body_size": FlagType(
         NOTE,
         effect="Figures indexed to body surface area are withheld.",
-        advice="Give --height and --weight.",
+        advice="Measure with --height and --weight.",
     ),
     # The labels
     "no_rv": FlagType(
@@ -352,12 +352,12 @@ REGISTRY = {
     "frames_kept": FlagType(
         NOTE,
         effect="All figures at ED and ES use the earlier frames.",
-        advice="To use other frames, give --ed and --es.",
+        advice="To use other frames, measure with --ed and --es.",
     ),
     "frames_moved": FlagType(
         WARNING,
         effect="That ventricle's ED and ES were found again, perhaps in uncorrected frames.",
-        advice="Check both frames, or give --ed and --es.",
+        advice="Check both frames, or measure with --ed and --es.",
     ),
 }
 

@@ -6,9 +6,10 @@ exit status, and raises `argparse.ArgumentTypeError` for a usage error or `CineE
 
 import argparse
 import os
+import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from cineseg import __version__, terminal
@@ -40,18 +41,34 @@ class Parser(argparse.ArgumentParser):
         sys.exit(USAGE_ERROR)
 
 
+def _unknown_arguments(unknown: Sequence[str], commands: Mapping[str, argparse.ArgumentParser]) -> str:
+    """A flag that `segment` prints may advise an option of `measure`."""
+    option = unknown[0].partition("=")[0]
+    owners = [name for name, parser in commands.items() if option in re.findall(r"--[\w-]+", parser.format_usage())]
+    if owners:
+        return f"{option} is an option of {' and '.join(f'`cineseg {name}`' for name in owners)}, not of this command"
+    return f"unrecognized arguments: {' '.join(unknown)}"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     terminal.tolerate_any_encoding()
     parser = Parser(
         prog="cineseg",
         description="Segments every frame of a short-axis cardiac cine MRI, and measures the heart. For research only.",
-        epilog="Exit status: 0 if every study was done, 1 if any was refused or failed, 2 for a usage error.",
+        epilog="Exit status: 0 if every study was done, 1 if any was refused, failed or showed no heart, 2 for a "
+        "usage error.",
     )
     parser.add_argument("--version", action="version", version=f"cineseg {__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command")
     for command in COMMANDS:
         command.add_parser(subparsers)
-    arguments = parser.parse_args(argv)
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:
+        command_parser = subparsers.choices.get(arguments.command, parser)
+        command_parser.error(_unknown_arguments(unknown, subparsers.choices))
+    if arguments.command is None:
+        parser.print_help(sys.stderr)
+        return USAGE_ERROR
 
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:

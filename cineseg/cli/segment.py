@@ -51,13 +51,13 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--out", required=True, type=output_folder, metavar="DIR", help="the folder for the results")
     add_model(parser)
     add_device(parser)
-    titles = " or ".join(output_format.title for output_format in FORMATS.values())
+    titles = ", ".join(f"{output_format.title} ({name})" for name, output_format in FORMATS.items())
     parser.add_argument(
         "--format",
         action="append",
         default=[],
         choices=FORMATS,
-        help=f"also write {titles}; may be given more than once",
+        help=f"also write any of: {titles}; may be given more than once",
     )
     add_series(parser)
     add_spacing(parser, "files that have lost them")

@@ -62,4 +62,4 @@ def test_advice_names_arguments_in_python_and_options_on_the_command_line():
     for code, entry in REGISTRY.items():
         assert "--" not in make_flag(code, "Found.", severity=entry.severities[0]).message
     with on_the_command_line():
-        assert make_flag("no_body_size", "Found.").message.endswith("Give --height and --weight.")
+        assert make_flag("no_body_size", "Found.").message.endswith("Measure with --height and --weight.")

@@ -16,7 +16,7 @@ CINE = small_phantom().cine
 @pytest.mark.parametrize(
     "arguments",
     [
-        [],
+        ["--verbose"],
         ["segmnet"],
         ["segment", "."],
         ["segment", "absent.nii", "--out", "out"],
@@ -37,6 +37,23 @@ def test_a_wrong_call_gets_one_line_and_writes_nothing(arguments, tmp_path, monk
     with pytest.raises(SystemExit) as stop:
         sys.exit(cli.main(arguments))
     assert (stop.value.code, len(capsys.readouterr().err.splitlines()), list(tmp_path.iterdir())) == (2, 1, [])
+
+
+def test_no_command_lists_the_commands(capsys):
+    assert cli.main([]) == 2
+    assert "segment and measure one study or many" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [("--height=180", "--height is an option of `cineseg measure`"), ("--tall", "unrecognized arguments: --tall")],
+)
+def test_an_unknown_option_leads_to_its_command_and_to_the_help(option, advice, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["segment", str(tmp_path), "--out", str(tmp_path), option])
+    message = capsys.readouterr().err
+    assert advice in message
+    assert "`cineseg segment --help`" in message
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["segment", "absent", "--out", "out"]])
