@@ -15,15 +15,15 @@ from torch import Tensor, nn
 from cineseg.inference.process import limit_torch_threads_after_fork, openvino_works_here
 from cineseg.inference.runtimes.conversion import ConversionError
 from cineseg.inference.runtimes.graph_cache import openvino_runtime, weights_sha256
-from cineseg.inference.runtimes.int8_file import read_ranges
+from cineseg.inference.runtimes.int8_file import Calibration, read_calibration
 from cineseg.inference.runtimes.precision import int8_is_fast
-from cineseg.inference.runtimes.quantisation import Ranges
 from cineseg.inference.runtimes.runtime import Runtime
 from cineseg.inference.runtimes.torch_runtime import TorchRuntime
 from cineseg.inference.segment import segment_images
 from cineseg.inference.settings import InferenceSettings
 from cineseg.inference.stream import FrameStream
 from cineseg.workflow.postprocessing import END_SLICES
+from cineseg.workflow.probe import layer_responses
 from data_prep.end_slices import EndSlices
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,8 @@ class CineInferer(InferenceSettings, Inferer):
         runtime: "openvino", "torch", or "auto": OpenVINO on a CPU and torch on a GPU.
         precision: "float32", "bfloat16", "float16", "int8", or "auto": int8 where it can be had, or else 16 bits where
             the hardware has them.
-        int8_ranges: the file of a calibration. int8 needs one for the present weights, and OpenVINO on an x86 CPU.
+        int8_ranges: the file of a calibration. int8 needs OpenVINO on an x86 CPU, and a calibration of the present
+            weights, network and `transforms`.
     """
 
     transforms: Callable
@@ -93,14 +94,14 @@ class CineInferer(InferenceSettings, Inferer):
         network = getattr(network, "module", network).eval()  # inside DistributedDataParallel
         device = next(network.parameters()).device
         self._weights_sha256 = weights_sha256(network)
-        state = (network, device, self._weights_sha256, self.runtime, self.precision, self.int8_ranges)
+        state = (network, device, self._weights_sha256, self.transforms, self.runtime, self.precision, self.int8_ranges)
         if self.bound is None or self._bound_to != state:
             self.bound = self._new_runtime(network, device)
             self._bound_to = state
             if self.precision == "int8" != self.bound.precision:
                 logger.warning(
                     f"The network runs in {self.bound.precision}, because int8 needs OpenVINO, an x86 CPU and "
-                    "a calibration that these weights have passed."
+                    "a calibration that these weights have passed with this network_def and these clip_transforms."
                 )
         self.bound = self.bound.in_this_process()
         return self.bound
@@ -110,16 +111,34 @@ class CineInferer(InferenceSettings, Inferer):
         wants_openvino = self.runtime == "openvino" or (self.runtime == "auto" and device.type == "cpu")
         if wants_openvino and openvino_works_here():
             try:
-                return openvino_runtime(network, self.transforms, float_precision, self._ranges())
+                return self._in_openvino(network, float_precision)
             except ConversionError as reason:
                 logger.warning(f"The network runs in torch, which is slower, because {reason}.")
         return TorchRuntime(network, self.transforms, float_precision)
 
-    def _ranges(self) -> Ranges:
-        """Empty unless int8 is wanted and can be had."""
+    def _in_openvino(self, network: nn.Module, float_precision: str) -> Runtime:
+        calibration = self._calibration()
+        if calibration and self._is_as_calibrated(network, calibration):
+            return openvino_runtime(network, self.transforms, float_precision, calibration.ranges)
+        runtime = openvino_runtime(network, self.transforms, float_precision, ranges={})
+        if calibration and self.precision == "auto":  # `bind` tells whoever asked for int8
+            logger.warning(
+                f"{self.int8_ranges}: was made for another network_def or other clip_transforms, so the network runs "
+                f"in {runtime.precision}. For int8, make the same change in train.json and calibrate again."
+            )
+        return runtime
+
+    def _is_as_calibrated(self, network: nn.Module, calibration: Calibration) -> bool:
+        try:
+            return calibration.holds_for(layer_responses(network, self.transforms))
+        except Exception:  # a user's code can fail in any way, which the calibrated code did not
+            return False
+
+    def _calibration(self) -> Calibration | None:
+        """None unless int8 is wanted and can be had."""
         if self.precision in ("auto", "int8") and self.int8_ranges and int8_is_fast():
-            return read_ranges(self.int8_ranges, self._weights_sha256)
-        return {}
+            return read_calibration(self.int8_ranges, self._weights_sha256)
+        return None
 
 
 class Stream(FrameStream):

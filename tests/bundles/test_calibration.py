@@ -35,6 +35,13 @@ def test_a_trained_bundles_copy_runs_in_int8_until_its_weights_change(tuned, tmp
     assert "because int8 needs" in caplog.text
 
 
+@pytest.mark.parametrize("precision", ["auto", "int8"])
+def test_another_computation_with_the_same_weights_runs_in_floating_point_and_says_so(tuned, precision, caplog):
+    assert precision_of(tuned, precision=precision, **{"network_def#temporal_padding": "zeros"}) != "int8"
+    (warning,) = (record.message for record in caplog.records if record.name == "cineseg.workflow.inferer")
+    assert "network_def" in warning
+
+
 def test_a_calibration_that_costs_too_much_is_not_kept(tuned, acdc_folder, tmp_path):
     bundle = copy_bundle(tuned, tmp_path)
     strict = {"calibration_clips": 8, "calibration#max_disagreement": 1e-6}

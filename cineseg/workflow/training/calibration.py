@@ -14,10 +14,11 @@ from cineseg.inference.runtimes.calibration import Cost, Example, find_cost, fin
 from cineseg.inference.runtimes.conversion import ConversionError, convert
 from cineseg.inference.runtimes.graph_cache import weights_sha256
 from cineseg.inference.runtimes.graph_inputs import graph_inputs
-from cineseg.inference.runtimes.int8_file import write_ranges
+from cineseg.inference.runtimes.int8_file import Calibration, write_calibration
 from cineseg.inference.runtimes.quantisation import Ranges
 from cineseg.inference.runtimes.torch_runtime import reads_context
 from cineseg.workflow.bundle_files import INT8_RANGES, WEIGHTS
+from cineseg.workflow.probe import layer_responses
 from cineseg.workflow.weights import load_weights
 from data_prep.cine import CineError
 
@@ -53,6 +54,7 @@ class Int8Calibration:
         logger.info("Calibrating for int8.")
         try:
             ranges, cost = self._ranges_and_cost()
+            responses = layer_responses(self.network, self.transforms)
         except Exception as error:  # a user's code can fail in any way, which must not spoil a finished training
             logger.warning(f"The bundle will not run in int8, because {' '.join(str(error).split())[:200]}.")
             return
@@ -62,7 +64,8 @@ class Int8Calibration:
             ranges = {}
         else:
             logger.info(f"{len(ranges)} convolutions will run in int8, which changes Dice by {-cost.dice_lost:+.4f}.")
-        write_ranges(bundle / INT8_RANGES, weights_sha256(self.network), ranges, cost._asdict())
+        calibration = Calibration(ranges, responses)
+        write_calibration(bundle / INT8_RANGES, weights_sha256(self.network), calibration, cost._asdict())
 
     def _ranges_and_cost(self) -> tuple[Ranges, Cost]:
         if not openvino_works_here():

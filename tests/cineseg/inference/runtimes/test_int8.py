@@ -11,7 +11,7 @@ from cineseg.inference.runtimes.calibration import Cost, Example, find_cost, fin
 from cineseg.inference.runtimes.conversion import convert
 from cineseg.inference.runtimes.graph_cache import weights_sha256
 from cineseg.inference.runtimes.graph_inputs import graph_inputs
-from cineseg.inference.runtimes.int8_file import read_ranges, write_ranges
+from cineseg.inference.runtimes.int8_file import Calibration, read_calibration, write_calibration
 from cineseg.inference.runtimes.openvino_runtime import worker_options
 from cineseg.inference.runtimes.precision import int8_is_fast
 from cineseg.inference.runtimes.quantisation import READ_BY, quantised, rounded_kernels
@@ -22,6 +22,7 @@ from data_prep.phantom import make_phantom
 
 pytestmark = pytest.mark.skipif(not int8_is_fast(), reason="int8 needs an x86 CPU")
 SIZE = (96, 96)
+CALIBRATION = Calibration(ranges={"layer": (0, 2.5)}, responses={"layer": 0.5})
 WITHOUT_VNNI = """
 import sys, numpy as np
 from cineseg.inference.process import openvino_core
@@ -94,15 +95,27 @@ def test_rounded_kernels_keep_their_sums():
 
 
 def test_ranges_hold_only_for_their_own_weights(tmp_path):
-    write_ranges(file := tmp_path / "int8.json", "these", {"layer": (0, 2.5)}, {})
-    assert read_ranges(file, "these") == {"layer": (0, 2.5)}
-    assert read_ranges(file, "others") == read_ranges(tmp_path / "missing.json", "these") == {}
+    write_calibration(file := tmp_path / "int8.json", "these", CALIBRATION, {})
+    assert read_calibration(file, "these") == CALIBRATION
+    assert read_calibration(file, "others") is None
+    assert read_calibration(tmp_path / "missing.json", "these") is None
 
 
-@pytest.mark.parametrize("ranges", [None, [], {"layer": [2, 1]}, {"layer": [0, float("nan")]}, {"layer": 1}])
-def test_a_damaged_file_means_floating_point(ranges, tmp_path, caplog):
-    (file := tmp_path / "int8.json").write_text(json.dumps({"weights_sha256": "these", "ranges": ranges}))
-    assert read_ranges(file, "these") == {}
+def test_ranges_hold_for_another_machines_rounding_and_for_no_other_responses():
+    assert CALIBRATION.holds_for({"layer": 0.50002})
+    for responses in ({"layer": 0.505}, {"layer": float("nan")}, {"layer": 0.5, "another": 1}, {}):
+        assert not CALIBRATION.holds_for(responses)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"ranges": ranges} for ranges in (None, [], {"layer": [2, 1]}, {"layer": [0, float("nan")]}, {"layer": 1})]
+    + [{"responses": responses} for responses in (None, {"layer": "large"})],
+)
+def test_a_damaged_file_means_floating_point(damage, tmp_path, caplog):
+    content = {"weights_sha256": "these", **CALIBRATION._asdict(), **damage}
+    (file := tmp_path / "int8.json").write_text(json.dumps(content))
+    assert read_calibration(file, "these") is None
     assert "is damaged" in caplog.text
 
 
@@ -110,5 +123,5 @@ def test_a_damaged_file_means_floating_point(ranges, tmp_path, caplog):
 def test_the_shipped_weights_are_calibrated(model):
     """If not, run recipe/calibrate.sh."""
     pipeline = Pipeline(find_bundle(model), {"device": "cpu"})
-    assert read_ranges(find_bundle(model) / INT8_RANGES, weights_sha256(pipeline.network))
+    assert read_calibration(find_bundle(model) / INT8_RANGES, weights_sha256(pipeline.network))
     assert pipeline.runtime().precision == "int8"
