@@ -5,14 +5,16 @@ import shutil
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pydicom
 import pytest
 from scipy.io import savemat
 
+from cineseg.workflow.scoring.seen import seen_patients
 from data_prep.phantom import make_phantom
 from data_prep.readers import read_cine
-from data_prep.training.datasets import find_labelled
+from data_prep.training.datasets import SeenImages, find_labelled, fingerprints_of
 from tests import scanner
 from tests.datasets import write_patient
 
@@ -85,3 +87,27 @@ def test_the_official_layouts_become_data_sets_without_the_patients_kept_for_mea
     shutil.rmtree(data / "sunnybrook/SCD_IMAGES_01")
     with pytest.raises(SystemExit, match="holds no SCD0000301/CINESAX"):
         runpy.run_path(str(RECIPE / "prepare.py"), run_name="__main__")
+
+
+def save_as_pictures(item, white, root):
+    """As in `sunnybrook-slices`: each contoured image in 8 bits on a scale of its own, and its masks."""
+    cine = read_cine(item["image"])
+    for annotation in item["truth"].read(cine):
+        for z in np.flatnonzero(annotation.labels.any(axis=(0, 1))):
+            image, labels = cine.pixels[:, :, z, annotation.frame], annotation.labels[..., z]
+            pictures = {"images": (image / image.max() * white).round(), "i_labels": labels == 3}
+            pictures |= {"o_labels": labels > 0} if (labels == 2).any() else {}
+            for kind, picture in pictures.items():
+                (root / kind).mkdir(parents=True, exist_ok=True)
+                cv2.imwrite(str(root / kind / f"SC-IM-{z:02}{annotation.frame:02}.png"), picture.T.astype(np.uint8))
+
+
+# With 75 the blood pool is near 17, as in the darkest patient of `sunnybrook-slices`.
+@pytest.mark.parametrize("white", [255, 75])
+def test_a_dicom_cine_is_recognised_after_training_on_8_bit_pictures_of_it(white, real_data, tmp_path, monkeypatch):
+    other, trained_on = find_labelled(real_data("sunnybrook"))
+    save_as_pictures(trained_on, white, tmp_path / "sunnybrook-slices")
+    monkeypatch.syspath_prepend(RECIPE)
+    runpy.run_path(str(RECIPE / "prepare.py"))["stack_sunnybrook"](tmp_path, tmp_path / "out")
+    seen_images = SeenImages(fingerprints_of(find_labelled(tmp_path / "out", label_ids=[1, 2, 3])))
+    assert seen_patients([other, trained_on], seen_images) == ["SCD0000201"]

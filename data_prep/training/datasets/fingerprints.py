@@ -25,7 +25,8 @@ RADIUS_PIXELS = 18
 # some of the others. Only the first labelled frames have them all; any other frame has the nearest.
 KEPT_RANKS = (0, 1, 3, 6, 10, 15, 21, 28, 36, 45)
 FRAMES_WITH_ALL_RANKS = 2
-MAX_DIFFERENT_BITS = 24
+# Rounding a dark heart to 8 bits changes up to about 24. The nearest marks of two patients differ in over 40.
+MAX_DIFFERENT_BITS = 32
 SEARCH_MARGIN_PIXELS = 10  # around the labels, which another reader draws otherwise
 
 _LARGER, _SMALLER = np.tril_indices(RADIUS_PIXELS + 1)

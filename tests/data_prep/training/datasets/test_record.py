@@ -1,3 +1,4 @@
+import base64
 import itertools
 import json
 import re
@@ -49,6 +50,14 @@ def test_an_image_is_recognised_on_another_scale_and_in_8_bits():
         assert SEEN.include(*labelled(other, PHANTOM.labels))
 
 
+@pytest.mark.parametrize(("different_signs", "is_recognised"), [(32, True), (40, False)])
+def test_the_limit_lies_between_a_dark_image_in_8_bits_and_another_patient(different_signs, is_recognised):
+    image = labelled(PHANTOM.cine.pixels, PHANTOM.labels)
+    marks = np.frombuffer(base64.b64decode(fingerprint(*image)), np.uint8).reshape(-1, 24).copy()
+    marks[:, : different_signs // 8] ^= 0xFF
+    assert SeenImages([base64.b64encode(marks.tobytes()).decode()]).include(*image) == is_recognised
+
+
 def test_any_single_frame_and_its_cine_recognise_each_other():
     for frame in range(SHAPE[3]):
         single = labelled(PHANTOM.cine.pixels[..., [frame]], PHANTOM.labels[..., [frame]])
@@ -96,7 +105,7 @@ def test_the_shipped_weights_have_seen_exactly_the_numbers_that_do_not_divide_by
     record = read_record(find_bundle(model) / "models" / "model.pt")
     assert record.is_complete
     seen_images = record.seen_images()
-    for name in ("acdc", "children"):
+    for name in ("acdc", "acdc-cine-crops", "children"):
         for item in find_labelled(real_data(name), patients="[1-3][05]$|[24]1$", label_ids=[1, 2, 3]):
             cine = read_cine(item["image"])
             is_held_out = bool(re.search("[05]$", item["truth"].patient))
