@@ -1,6 +1,7 @@
 """Chooses the studies to score a model on: those of patients whose images it was not trained on."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from cineseg.workflow.bundle_files import INFERENCE_CONFIG
 from cineseg.workflow.scoring.text import listed
 from data_prep.cine import CineError
 from data_prep.readers import read_cine
-from data_prep.training.datasets import SeenImages, read_record, weights_file_sha256
+from data_prep.training.datasets import SeenImages, TrainingRecord, read_record, weights_file_sha256
 from data_prep.training.datasets.approved import ApprovedFrames
 from data_prep.training.datasets.joining import with_frames_joined
 from data_prep.training.datasets.names import comparable
@@ -52,15 +53,13 @@ class StudiesToScore:
         left_out = set() if include_seen else set(seen)
         self.items = with_frames_joined([item for item in chosen if item["truth"].patient not in left_out])
 
-        trained_names = {comparable(name) for run in record.runs for name in run.training_patients}
-        same_name = sorted(name for name in names - set(seen) if comparable(name) in trained_names)
         self.about: dict[str, Any] = {
             "weights_file_sha256": weights_file_sha256(weights),
             "inference_config_sha256": file_digest(Path(weights).parent.parent / INFERENCE_CONFIG),
             "training_record_is_complete": record.is_complete,
             "seen_patients_left_out": sorted(left_out),
             "seen_patients_scored": seen if include_seen else [],
-            "patients_named_as_in_training": same_name,
+            "patients_named_as_in_training": named_as_in_training(names - set(seen), record),
             "reference_began_as_a_models": any_approved(self.items),
         }
         if items:
@@ -84,6 +83,18 @@ def seen_patients(items: Items, seen_images: SeenImages) -> list[str]:
     return sorted(seen)
 
 
+def named_as_in_training(patients: Iterable[str], record: TrainingRecord) -> list[str]:
+    """Fingerprints cannot tell another scan of a training patient, but the name may."""
+    trained_names = {comparable(name) for run in record.runs for name in run.training_patients}
+    return sorted(name for name in patients if comparable(name) in trained_names)
+
+
+def warn_of_same_names(patients: list[str]) -> None:
+    if patients:
+        found = f"Training had patients of the same names, but with other images: {listed(patients)}."
+        logger.warning(printable(f"Warning: {found} If they are the same people, the scores flatter the model."))
+
+
 def any_approved(items: Items) -> bool:
     """Whether any labels come from a results folder."""
     return any(isinstance(source, ApprovedFrames) for item in items for source in item["truth"].sources)
@@ -97,9 +108,7 @@ def log_choice(about: dict[str, Any]) -> None:
     if names := about.get("seen_patients_scored"):
         patients = counted(len(names), "patient", "patients")
         logger.warning(f"Warning: the scores include {patients} that the model was trained on, and so flatter it.")
-    if names := about.get("patients_named_as_in_training"):
-        found = f"Training had patients of the same names, but with other images: {listed(names)}."
-        logger.warning(printable(f"Warning: {found} If they are the same people, the scores flatter the model."))
+    warn_of_same_names(about.get("patients_named_as_in_training", []))
     if about.get("reference_began_as_a_models"):
         logger.warning(f"Warning: {REVIEWED_REFERENCE}")
     if not about.get("training_record_is_complete"):

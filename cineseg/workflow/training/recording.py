@@ -13,7 +13,13 @@ from tqdm import tqdm
 from cineseg.terminal import counted, printable
 from cineseg.workflow.bundle_files import CHECKPOINT, TRAIN_CONFIG, WEIGHTS
 from cineseg.workflow.running import running_config
-from cineseg.workflow.scoring.seen import REVIEWED_REFERENCE, any_approved, seen_patients
+from cineseg.workflow.scoring.seen import (
+    REVIEWED_REFERENCE,
+    any_approved,
+    named_as_in_training,
+    seen_patients,
+    warn_of_same_names,
+)
 from cineseg.workflow.settings import PRIVATE, leaves
 from data_prep.cine import CineError
 from data_prep.training.datasets import (
@@ -75,6 +81,7 @@ def unseen_items(items: Items, record: TrainingRecord) -> Items:
     unseen = [item for item in items if item["truth"].patient not in seen]
     if idist.get_rank() == 0:
         _log_split(record, _patients(unseen), seen)
+        warn_of_same_names(named_as_in_training(_patients(unseen), record))
         if any_approved(unseen):
             logger.warning(REVIEWED_REFERENCE)
     return with_frames_joined(unseen)
