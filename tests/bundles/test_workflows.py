@@ -173,13 +173,14 @@ def test_two_processes_under_torchrun_train_one_bundle(acdc_folder, tmp_path):
         "training",
     ]
     settings = TINY | {"config_file": configs, "dataset_dir": acdc_folder, "output_dir": tmp_path / "two"}
-    command += [f"--{name}={value}" for name, value in settings.items()]
+    frozen = {"frozen_layers": "^bottleneck"}  # the processes must not wait for gradients that never come
+    command += [f"--{name}={value}" for name, value in (settings | frozen).items()]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("Held-out scores after training") == 1
     two = torch.load(tmp_path / "two/models/model.pt", weights_only=True)
-    one = train(find_bundle("tmem_unet"), acdc_folder, tmp_path / "one")
+    one = train(find_bundle("tmem_unet"), acdc_folder, tmp_path / "one", **frozen)
     assert two.keys() == one.keys()
     assert not torch.allclose(two["head.0.weight"], one["head.0.weight"], atol=1e-4)  # the second saw other clips
 
