@@ -1,4 +1,4 @@
-"""Measures a trained bundle: its scores on held-out cines, the areas over their cycles, and its speed."""
+"""Measures trained weights: their scores on held-out cines, clean and spoilt, the areas over the cycle, and speed."""
 
 import time
 from collections.abc import Iterator
@@ -11,14 +11,27 @@ import torch
 from numpy.typing import NDArray
 
 from benchmarks.papers.variants import Variant
-from cineseg import Segmenter
+from benchmarks.perturbations import spoilt
 from cineseg.inference.runtimes.runtime import Runtime
+from cineseg.models import find_bundle
+from cineseg.workflow.pipeline import Pipeline
 from cineseg.workflow.scoring.overlap import distances, overlap
+from cineseg.workflow.training.trained_pipeline import MODEL_ENTRIES
 from data_prep.cine import Cine, CineError, Structure
 from data_prep.readers import read_cine
 from data_prep.training.datasets import ALL_STRUCTURES, Annotation, find_labelled
 
 TIMED_FRAMES, TIMED_SIZE, TIMINGS = 20, 160, 9
+FAULTS = ("noise", "ghost")
+# Every network sees the same crops, and no clean-up hides the differences between them.
+SAME_FOR_ALL = {
+    "device": "cpu",
+    "precision": "float32",
+    "postprocessing#transforms": [],
+    "inferer#locator_images": 6,
+    "inferer#min_size": 96,
+    "inferer#max_zoom": 1.0,
+}
 
 
 class Case(NamedTuple):
@@ -46,6 +59,15 @@ def read_cases(dataset_dir: str, patients: str) -> list[Case]:
             f"{dataset_dir}: the held-out patients have only single frames. Give a folder with whole cines."
         )
     return cases
+
+
+def with_faults(case: Case, turn: int) -> tuple[Cine, dict[str, str]]:
+    """The cine with each labelled frame spoilt, and each phase's fault. The faults take turns, to share one pass."""
+    cine, faults = case.cine, {}
+    for index, annotation in enumerate(case.annotations, start=turn):
+        faults[annotation.phase] = FAULTS[index % len(FAULTS)]
+        cine = spoilt(cine, [annotation.frame], faults[annotation.phase])
+    return cine, faults
 
 
 def scores(case: Case, labels: NDArray[np.uint8]) -> Iterator[dict[str, Any]]:
@@ -79,20 +101,19 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def measure(variant: Variant, bundle: Path, cases: list[Case]) -> dict[str, Any]:
-    """Runs the bundle's own pipeline, but for the clean-up, which would hide differences between networks."""
-    # The transforms of training, so that a network without a statistical path is not charged for ICA.
-    overrides = {"postprocessing#transforms": [], "clip_transforms": variant.config(compact=True)["clip_transforms"]}
-    overrides["inferer#max_zoom"] = 1.0  # every network sees pixels of one size
-    result: dict[str, Any] = {"scores": [], "myocardium_mm2": {}, "lv_mm2": {}}
+def measure(variant: Variant, weights: Path, cases: list[Case]) -> dict[str, Any]:
+    """Runs the `inference.json` of the variant's bundle, with the variant's model."""
+    config = variant.config(compact=True)
+    model = {name: config[name] for name in MODEL_ENTRIES} | {"checkpoint": str(weights)}
+    result: dict[str, Any] = {"scores": [], "spoilt": [], "myocardium_mm2": {}, "lv_mm2": {}}
     with one_thread():
-        segmenter = Segmenter(bundle, overrides=overrides)
-        if not all(weights.isfinite().all() for weights in segmenter.pipeline.network.parameters()):
-            raise CineError(f"{bundle}: its training diverged. Try a lower --learning-rate, in another folder.")
-        for case in cases:
-            labels = segmenter.segment(case.cine).labels
+        pipeline = Pipeline(find_bundle(variant.bundle), model | SAME_FOR_ALL)
+        for turn, case in enumerate(cases):
+            labels = pipeline(case.cine).labels
             result["scores"] += scores(case, labels)
             for structure in (Structure.MYOCARDIUM, Structure.LV):
                 result[f"{structure.name.lower()}_mm2"][case.patient] = case.areas_mm2(labels, structure)
-        speed = images_per_cpu_second(segmenter.pipeline.inferer.bound)
-    return result | {"images_per_cpu_second": speed, "made_by": segmenter.made_by}
+            cine, faults = with_faults(case, turn)
+            result["spoilt"] += [row | {"fault": faults[row["phase"]]} for row in scores(case, pipeline(cine).labels)]
+        speed = images_per_cpu_second(pipeline.runtime())
+    return result | {"images_per_cpu_second": speed, "made_by": pipeline.made_by}

@@ -5,16 +5,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.papers.compression import SPAN, heart_clip, kept
+from benchmarks.papers.compression import COMPONENTS, MOTION_GAINS, SPAN, Compression
 from benchmarks.papers.measuring import Case
 from benchmarks.papers.runs import Results
 from benchmarks.papers.variants import VARIANTS
 from data_prep.cine import Structure
 from data_prep.writers import whole_or_nothing
 
-AREA_ROWS = (("unet2d", "unet3d", "recurrent", "attention", "s3d", "tmem"), ("unet2d", "t5", "t10", "tubes_only"))
-COMPONENTS = {2: (1, 2, 3, 5, 10), 4: (1, 2, 4, 8, 20, 40)}
-MOTION_GAINS = {1.0: ("--", "plain ICA"), 6.0: ("-", "change amplified sixfold")}
+AREA_ROWS = (
+    ("unet2d", "unet3d", "recurrent", "attention", "s3d", "tmem"),
+    ("unet2d", "msunet_t5", "msunet_t10", "t5", "t10"),
+)
 
 
 def _save(figure: Figure, path: Path) -> None:
@@ -42,14 +43,14 @@ def plot_areas(results: Results, case: Case, path: Path) -> None:
     _save(figure, path)
 
 
-def plot_compression(cases: list[Case], path: Path) -> None:
+def plot_compression(kept: Compression, path: Path) -> None:
     """The variance of the image, and of its motion, that canonical forms keep at each compression ratio."""
-    figure, clips = Figure((11, 4), layout="constrained"), [heart_clip(case) for case in cases]
+    figure = Figure((11, 4), layout="constrained")
     panels = figure.subplots(1, 2)
     for colour, (patch_size, counts) in enumerate(COMPONENTS.items()):
         ratios = np.divide(counts, patch_size**2 * SPAN)
-        for gain, (line, words) in MOTION_GAINS.items():
-            percentages = 100 * np.array([kept(clips, patch_size, count, gain) for count in counts])
+        for line, (gain, words) in zip(("--", "-"), MOTION_GAINS.items(), strict=True):
+            percentages = 100 * np.array([kept[patch_size, count, gain] for count in counts])
             for axes, percent in zip(panels, percentages.T, strict=True):
                 axes.semilogx(ratios, percent, f"C{colour}o{line}", label=f"n = {patch_size}, {words}")
     ticks = (80, 40, 20, 10, 4, 2)

@@ -46,14 +46,12 @@ TMEM_CLAIMS = (
     *(Claim("myocardium Dice", "tmem", other) for other in TMEM if other != "tmem"),
     Claim("myocardium HD", "tmem", "unet2d"),
     Claim("myocardium roughness", "tmem", "unet2d"),
+    Claim("spoilt Dice", "tmem", "unet2d"),  # not the paper's, but where other frames should help most
 )
 
 MSU = {
-    "t5": MSURow((0.855, 0.836, 0.897, 0.862), 43.2),
-    "t10": MSURow((0.837, 0.811, 0.854, 0.834), 70.2),
-    "one_scale": None,
-    "ordinary": None,
-    "tubes_only": None,
+    "msunet_t5": MSURow((0.855, 0.836, 0.897, 0.862), 43.2),
+    "msunet_t10": MSURow((0.837, 0.811, 0.854, 0.834), 70.2),
     "unet2d": MSURow((0.865, 0.761, 0.911, 0.846), 16.1),  # our narrow U-Net of depth 5 stands in for D5+IF64
     "d3_if16": MSURow((0.564, 0.738, 0.767, 0.690), 33.2),
     "d3_if8": MSURow((0.552, 0.674, 0.759, 0.662), 43.2),
@@ -62,11 +60,17 @@ MSU_NOT_REBUILT = {
     "GridNet D3+IF32": MSURow((0.842, 0.804, 0.901, 0.849), 15.7),
     "GridNet D2+IF32": MSURow((0.815, 0.812, 0.851, 0.826), 18.2),
 }
-# The paper argues for the claims about `one_scale` and `ordinary` without an experiment.
 MSU_CLAIMS = (
-    *(Claim("Dice", "t5", other) for other in ("unet2d", "d3_if16", "d3_if8", "t10", "one_scale")),
-    Claim("Dice", "tubes_only", "unet2d"),
+    *(Claim("Dice", "msunet_t5", other) for other in MSU if other != "msunet_t5"),
     Claim("Dice", "unet2d", "d3_if16"),
+    Claim("speed", "msunet_t10", "msunet_t5"),
+    *(Claim("speed", "msunet_t5", other) for other in ("unet2d", "d3_if16")),
+)
+# About this project's form of MSUNet. The paper argues for those on `one_scale` and `ordinary` without an experiment.
+OUR_MSU_CLAIMS = (
+    *(Claim("Dice", "t5", other) for other in ("msunet_t5", "unet2d", "t10", "tubes_only", "one_scale", "ordinary")),
+    Claim("lv roughness", "t5", "msunet_t5"),
+    Claim("spoilt Dice", "t5", "unet2d"),
     Claim("speed", "t10", "t5"),
-    *(Claim("speed", "t5", other) for other in ("unet2d", "d3_if16", "ordinary")),
+    *(Claim("speed", "t5", other) for other in ("unet2d", "ordinary")),
 )

@@ -1,4 +1,4 @@
-"""The work folder: a bundle and a result for each variant and seed, each made only once."""
+"""The work folder: weights and a result for each variant and seed, each made only once."""
 
 import json
 import time
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.papers.measuring import Case, measure
+from benchmarks.papers.summary import figures
 from benchmarks.papers.training import Plan, train
 from benchmarks.papers.variants import VARIANTS
 from data_prep.cine import CineError
@@ -30,16 +31,22 @@ def hold_to_plan(work: Path, plan: Plan) -> None:
         raise CineError(f"{work}: holds runs with other settings, {earlier}. Repeat those, or choose another folder.")
 
 
-def complete(work: Path, plan: Plan, names: Iterable[str], seeds: int, cases: list[Case]) -> Results:
-    """Trains and measures whatever the folder still lacks."""
-    hold_to_plan(work, plan)
-    results: Results = {}
-    for name in names:
-        for seed in range(seeds):
-            bundle, path, start = work / f"{name}-{seed}", work / f"{name}-{seed}.json", time.process_time()
-            if not path.exists():
-                train(VARIANTS[name], seed, plan, bundle, work)
-                write_json(measure(VARIANTS[name], bundle, cases), path)
-                print(f"{bundle.name}: {time.process_time() - start:.0f} s of CPU time", flush=True)
-            results.setdefault(name, []).append(json.loads(path.read_bytes()))
-    return results
+def complete(work: Path, plan: Plan, runs: Iterable[tuple[str, int]], cases: list[Case]) -> None:
+    """Trains and measures each of the `runs`, a variant's name and a seed, that has no result yet."""
+    for name, seed in runs:
+        path, start = work / f"{name}-{seed}.json", time.process_time()
+        if path.exists():
+            continue
+        weights = path.with_suffix(".pt")
+        if not weights.exists():
+            train(VARIANTS[name], seed, plan, weights, work)
+        result = measure(VARIANTS[name], weights, cases)
+        write_json(result, path)
+        dice = figures(result)["Dice"]
+        print(f"{path.stem}: Dice {dice:.3f}, in {time.process_time() - start:.0f} s of CPU time", flush=True)
+
+
+def read_results(work: Path) -> Results:
+    """Of every run that has finished."""
+    found = {name: sorted(work.glob(f"{name}-*.json")) for name in VARIANTS}
+    return {name: [json.loads(path.read_bytes()) for path in paths] for name, paths in found.items() if paths}

@@ -29,7 +29,8 @@ def roughness_percent(curves: Iterable[list[float]]) -> float:
 
 
 def figures(run: Mapping[str, Any]) -> dict[str, float]:
-    found = {"speed": run["images_per_cpu_second"]}
+    found = {"speed": run["images_per_cpu_second"], "spoilt Dice": np.mean([row["dice"] for row in run["spoilt"]])}
+    found |= {f"{fault} Dice": mean for fault, mean in means(run["spoilt"], "fault", "dice").items()}
     for name, score in (("Dice", "dice"), ("HD", "hausdorff_mm")):
         found[name] = float(np.mean([row[score] for row in run["scores"]]))
         found |= {f"{structure} {name}": mean for structure, mean in means(run["scores"], "structure", score).items()}
@@ -47,13 +48,16 @@ def by_seed(runs: list[dict[str, Any]]) -> dict[str, NDArray]:
 def judge(claim: Claim, table: Figures) -> Verdict:
     """Noise is two standard errors of the difference between the sides' means.
 
-    A few seeds can agree by luck, so their variance is pooled over the whole `table` if that makes it larger.
+    A few seeds can agree by luck, so their variance is pooled over the whole `table` if that makes it larger. A
+    variant with one seed has only that pooled variance.
     """
     better, worse = (table[name][claim.figure] for name in (claim.better, claim.worse))
     lead = float(better.mean() - worse.mean()) * (-1 if claim.figure.endswith(("HD", "roughness")) else 1)
-    if len(better) < 2:
+    seeds = {name: row[claim.figure] for name, row in table.items()}
+    variances = {name: values.var(ddof=1) for name, values in seeds.items() if len(values) > 1}
+    if not variances:
         return Verdict(lead, float("nan"), "needs a second seed")
-    groups = ([better, worse], [row[claim.figure] for row in table.values()])
-    variance = max(np.var(group, axis=1, ddof=1).mean() for group in groups)
-    noise = float(2 * np.sqrt(2 * variance / len(better)))
+    pooled = np.mean(list(variances.values()))
+    variance = max(pooled, np.mean([variances.get(name, pooled) for name in (claim.better, claim.worse)]))
+    noise = float(2 * np.sqrt(variance / len(better) + variance / len(worse)))
     return Verdict(lead, noise, "agrees" if lead > noise else "disagrees" if lead < -noise else "within the noise")

@@ -1,17 +1,22 @@
-"""Trains a variant through its bundle's `train.json`. The runs of one process share one reading of the data."""
+"""Trains a variant with the trainer of its bundle's `train.json`. Runs on the same data share one reading of it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from monai.bundle import run
+import torch
+from monai.utils import set_determinism
 
+from benchmarks.papers.model_labels import model_labelled
 from benchmarks.papers.variants import Variant
-from cineseg.workflow.bundle_files import CHECKPOINT, WEIGHTS
 from data_prep.training.clips import TrainingClips
+from data_prep.training.datasets import find_labelled, split_by_patient
+from data_prep.training.datasets.selection import Items
+from data_prep.writers import whole_or_nothing
 
-WINDOW_PIXELS = 96
+# The other handlers validate, keep records and finish a bundle, which takes longer than so short a run.
+HANDLERS = ("LrScheduleHandler", "cineseg.workflow.SeedEachEpoch", "cineseg.workflow.Progress")
 _read: dict[str, TrainingClips] = {}
 
 
@@ -26,33 +31,33 @@ class Plan:
     batch_size: int
     learning_rate: float
 
+    def split(self) -> dict[str, Items]:
+        return split_by_patient(find_labelled(self.dataset_dir), self.validation_patients)
+
 
 def shared_clips(transform: Callable, clip_frames: int, centred: bool = False, **settings: Any) -> TrainingClips:
     """Stands in for `TrainingClips`, and reads the cines again only if more than the clips' form has changed."""
     key = repr(sorted(settings.items()))
     if key not in _read:
-        _read.clear()
-        _read[key] = TrainingClips(transform=transform, clip_frames=clip_frames, **settings)
+        # A reading removes any other's files from its folder.
+        own_folder = Path(settings["cache_dir"], f"clips-{len(_read)}")
+        _read[key] = TrainingClips(transform=transform, clip_frames=clip_frames, **settings | {"cache_dir": own_folder})
     clips = _read[key]
     clips.transform, clips.clip_frames, clips.centred = transform, clip_frames, centred
     return clips
 
 
-def train(variant: Variant, seed: int, plan: Plan, bundle: Path, cache: Path) -> None:
-    """Leaves a finished bundle in `bundle`, resuming from whatever is there."""
-    if (bundle / WEIGHTS).exists() and not (bundle / CHECKPOINT).exists():
-        return
-    settings = {
-        "output_dir": str(bundle),
-        "seed": seed,
-        "phantom_share": 0,
-        "calibration_clips": 0,  # every variant is scored in floating point
-        "train#preprocessing#transforms#0#size": WINDOW_PIXELS,  # the bundles differ in it
-        "train#dataset#_target_": f"{__name__}.{shared_clips.__name__}",
-        "train#dataset#cache_dir": str(cache),
-        # The held-out patients are read and scored afterwards, so the bundle's own validation gets only one.
-        "val_interval": plan.epochs,
-        "validate#dataset#data": "$@split['validation'][:1]",
-        "training": "$@train#trainer.run()",
-    }
-    run("training", config_file=variant.config_files, logging_file=False, **vars(plan), **variant.compact, **settings)
+def train(variant: Variant, seed: int, plan: Plan, weights: Path, work: Path) -> None:
+    config = variant.config(compact=True)
+    config.update(vars(plan) | {"seed": seed, "output_dir": str(work), "phantom_share": 0})
+    config["image_keys"] = ["image"]  # no variant reads the context, so it needs no augmentation
+    if variant.on_every_frame:
+        datalist = model_labelled(plan.split(), work / "model-labelled")
+        config.update({"dataset_dir": str(datalist), "validation_patients": None, "folds": 1})
+    config["train#dataset#_target_"] = f"{__name__}.{shared_clips.__name__}"
+    config["train#handlers"] = [handler for handler in config["train#handlers"] if handler["_target_"] in HANDLERS]
+    set_determinism(seed)
+    trainer = config.get_parsed_content("train#trainer")
+    trainer.run()
+    with whole_or_nothing(weights) as partial:
+        torch.save(trainer.network.state_dict(), partial)

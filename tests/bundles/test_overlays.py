@@ -1,6 +1,8 @@
 """The papers' overlays, and the benchmark that compares them."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +15,12 @@ import cineseg
 from benchmarks.papers import published
 from benchmarks.papers.__main__ import main as benchmark
 from benchmarks.papers.compression import kept
+from benchmarks.papers.measuring import read_cases, with_faults
+from benchmarks.papers.model_labels import model_labelled
+from benchmarks.papers.page import rewrite_page
 from benchmarks.papers.size import size
 from benchmarks.papers.summary import judge, roughness_percent
-from benchmarks.papers.training import shared_clips
+from benchmarks.papers.training import Plan, shared_clips
 from benchmarks.papers.variants import VARIANTS, Variant
 from cineseg.cli import main
 from cineseg.inference.runtimes.torch_runtime import TorchRuntime
@@ -23,8 +28,10 @@ from cineseg.models import SHIPPED, find_bundle
 from cineseg.workflow.pipeline import Pipeline
 from data_prep.cine import CineError
 from data_prep.phantom import make_phantom
+from data_prep.training.datasets import find_labelled
 from data_prep.writers import write_cine
 
+PAGE = Path(__file__).parents[2] / "docs" / "papers.md"
 RECIPE = find_bundle("tmem_unet") / "configs" / "paper_recipe.json"
 OVERLAYS = {
     path.stem.removeprefix("paper_"): Variant(path.stem.removeprefix("paper_"), "", bundle)
@@ -153,7 +160,7 @@ def test_runs_that_share_one_reading_get_the_clips_that_they_would_have_read(acd
     def clips(name, target=None):
         config = VARIANTS[name].config(True)
         config.update({"dataset_dir": str(acdc_folder), "output_dir": str(tmp_path), "phantom_share": 0})
-        config.update({"train#dataset#cache_dir": None} | ({"train#dataset#_target_": target} if target else {}))
+        config.update({"train#dataset#_target_": target} if target else {})
         return config.get_parsed_content("train#dataset").set_random_state(1)
 
     target = f"{shared_clips.__module__}.{shared_clips.__name__}"
@@ -163,22 +170,55 @@ def test_runs_that_share_one_reading_get_the_clips_that_they_would_have_read(acd
         torch.testing.assert_close(shared[index], own[index])
 
 
-def test_the_benchmark_tabulates_draws_resumes_and_refuses_another_budget(acdc_folder, tmp_path):
-    command = [str(acdc_folder), str(tmp_path), "--patients", "3$", "--seeds", "1", "--epochs", "1"]
-    command += ["--steps-per-epoch", "1", "--networks", "unet2d"]
+def test_the_benchmark_fills_its_page_resumes_from_its_results_and_refuses_another_budget(acdc_folder, tmp_path):
+    work, page = tmp_path / "work", Path(shutil.copy(PAGE, tmp_path))
+    command = [str(acdc_folder), str(work), "--patients", "3$", "--seeds", "1", "--epochs", "1"]
+    command += ["--steps-per-epoch", "1", "--networks", "unet2d", "--page", str(page)]
     benchmark(command)
-    tables, weights = (tmp_path / "tables.md").read_text(), tmp_path / "unet2d-0" / "models" / "model.pt"
-    run_, written = json.loads((tmp_path / "unet2d-0.json").read_text()), weights.stat().st_mtime_ns
+    filled, run_ = page.read_text(encoding="utf-8"), json.loads((work / "unet2d-0.json").read_text())
     assert {row["patient"] for row in run_["scores"]} == {"patient003"}
-    assert f"| 2D U-Net | {np.mean([row['dice'] for row in run_['scores']]):.3f} |" in tables
-    assert "GridNet" in tables
-    assert len(list(tmp_path.glob("papers-*.png"))) == 2
-    (tmp_path / "unet2d-0.json").unlink()
+    assert {row["fault"] for row in run_["spoilt"]} == {"noise", "ghost"}
+    assert f"| 2D U-Net | 1 | {np.mean([row['dice'] for row in run_['scores']]):.3f} |" in filled
+    assert len(list(tmp_path.glob("images/papers-*.png"))) == 2
+    (work / "unet2d-0.pt").unlink()
     benchmark(command)
-    assert json.loads((tmp_path / "unet2d-0.json").read_text())["scores"] == run_["scores"]
-    assert weights.stat().st_mtime_ns == written
+    assert page.read_text(encoding="utf-8") == filled
+    assert not (work / "unet2d-0.pt").exists()
     with pytest.raises(CineError, match="other settings"):
         benchmark([*command, "--batch-size", "3"])
+
+
+def test_only_the_marked_tables_of_a_page_are_rewritten(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("| own |\n<!-- table: a -->\n| old |\n<!-- end -->\nVerdict.\n")
+    rewrite_page({"a": "| new |"}, page)
+    assert page.read_text() == "| own |\n<!-- table: a -->\n\n| new |\n\n<!-- end -->\nVerdict.\n"
+    with pytest.raises(CineError, match="differ in b"):
+        rewrite_page({"a": "| new |", "b": "| new |"}, page)
+
+
+def test_model_labels_fill_the_frames_between_the_experts_of_training_patients_only(acdc_folder, tmp_path):
+    split = Plan(str(acdc_folder), "[23]$", 1, 1, 1, 0.01).split()
+    (item,) = find_labelled(model_labelled(split, tmp_path))
+    cine = cineseg.read_cine(item["image"])
+    labels = {annotation.frame: annotation.labels for annotation in item["truth"].read(cine)}
+    assert item["truth"].patient == "patient001"
+    assert sorted(labels) == list(range(cine.pixels.shape[3]))
+    for expert in split["training"][0]["truth"].read(cine):
+        np.testing.assert_array_equal(labels[expert.frame], expert.labels)
+
+
+def test_model_labels_are_refused_if_the_model_has_seen_a_held_out_patient(real_data, tmp_path):
+    split = Plan(str(real_data("acdc-cine-crops")), "patient001", 1, 1, 1, 0.01).split()
+    with pytest.raises(CineError, match="trained on the held-out patient001"):
+        model_labelled(split, tmp_path)
+
+
+def test_only_the_scored_frames_are_spoilt_and_each_fault_meets_each_phase(acdc_folder):
+    (case,) = read_cases(str(acdc_folder), "3$")
+    (cine, faults), (_, next_faults) = with_faults(case, 0), with_faults(case, 1)
+    assert np.flatnonzero((cine.pixels != case.cine.pixels).any((0, 1, 2))).tolist() == [0, 2]
+    assert (faults, next_faults) == ({"ED": "noise", "ES": "ghost"}, {"ED": "ghost", "ES": "noise"})
 
 
 def test_roughness_is_nil_for_a_constant_small_for_a_beat_and_large_for_a_staircase():
@@ -195,6 +235,8 @@ def test_roughness_is_nil_for_a_constant_small_for_a_beat_and_large_for_a_stairc
         ("HD", [0.90, 0.91], [0.5, 0.5], "disagrees"),
         ("Dice", [0.80, 0.82], [0.5, 0.5], "within the noise"),
         ("Dice", [0.90, 0.91], [0.2, 0.8], "within the noise"),
+        ("Dice", [0.90], [0.5, 0.5], "agrees"),
+        ("Dice", [0.90], [0.2, 0.8], "within the noise"),
     ],
 )
 def test_a_claim_is_judged_against_the_noise_between_seeds(figure, own, third, word):
