@@ -7,7 +7,7 @@ root=$(dirname "$0")/..
 # Training starts from the weights of an earlier commit, whose own recipe/train.sh made them.
 case $model in
     tmem_unet) earlier=39be91c epochs=90 learning_rate=0.003 seed=2 ;;
-    msunet) earlier=b63034c epochs=42 learning_rate=0.002 seed=0 ;;
+    msunet) earlier=888eb6b epochs=90 learning_rate=0.003 seed=2 ;;
     *) echo "The model is tmem_unet or msunet." >&2 && exit 2 ;;
 esac
 # glibc would hand each large tensor back to the system, and fault it in again at the next step.

@@ -17,6 +17,7 @@ from data_prep.writers import whole_or_nothing
 
 # The other handlers validate, keep records and finish a bundle, which takes longer than so short a run.
 HANDLERS = ("LrScheduleHandler", "cineseg.workflow.SeedEachEpoch", "cineseg.workflow.Progress")
+MAX_STRIDE = 3
 _read: dict[str, TrainingClips] = {}
 
 
@@ -51,6 +52,7 @@ def train(variant: Variant, seed: int, plan: Plan, weights: Path, work: Path) ->
     config = variant.config(compact=True)
     config.update(vars(plan) | {"seed": seed, "output_dir": str(work), "phantom_share": 0})
     config["image_keys"] = ["image"]  # no variant reads the context, so it needs no augmentation
+    config["train#dataset#max_stride"] = MAX_STRIDE
     if variant.on_every_frame:
         datalist = model_labelled(plan.split(), work / "model-labelled")
         config.update({"dataset_dir": str(datalist), "validation_patients": None, "folds": 1})
