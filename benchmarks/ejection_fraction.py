@@ -7,7 +7,7 @@ DATA holds `acdc`, `acdc-cine-crops`, `children`, `sunnybrook` and `siemens-exam
 
 import argparse
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,6 @@ import numpy as np
 from accuracy import Case, Lines, dice, interval, report, segment
 from motion import as_single_frames, streamed_coarse_and_noisy
 from perturbations import REORDERINGS, SMALL_CHANGES, Change, spoilt, with_pixels
-from scipy import stats
 
 import cineseg
 from cineseg.measures import Measures
@@ -27,6 +26,7 @@ from data_prep.cine import Cine, Structure
 from data_prep.training.datasets import Annotation
 
 VENTRICLES = ("lv", "rv")
+VALIDATION_PATIENTS = "[05]$"
 
 
 class Data:
@@ -80,6 +80,15 @@ def ef_of(measures: Measures) -> np.ndarray:
     return np.array([getattr(measures, name).ef_percent for name in VENTRICLES], dtype=float)
 
 
+def ef_errors(case: Case, measures: Measures) -> np.ndarray:
+    expert = expert_function(case)
+    return ef_of(measures) - [expert[f"{name}_ef_percent"] for name in VENTRICLES]
+
+
+def warnings_of(measures: Measures) -> set[str]:
+    return {flag.code for flag in measures.flags if flag.severity == "warning"}
+
+
 def accuracy(segmenter: cineseg.Segmenter, data: Data) -> Lines:
     results = [segmenter.segment(case.cine) for case in data.pairs]
     yield "ACDC mean Dice", interval(dice(data.pairs, [result.labels for result in results]))
@@ -91,17 +100,9 @@ def accuracy(segmenter: cineseg.Segmenter, data: Data) -> Lines:
         ]
         yield f"ACDC {structure.name} Dice", f"{np.mean(scores):.4f}"
 
-    measures = [cineseg.measure(result) for result in results]
-    experts = [expert_function(case) for case in data.pairs]
-    errors = np.array([*map(ef_of, measures)]) - [[ef[f"{name}_ef_percent"] for name in VENTRICLES] for ef in experts]
+    errors = np.array([*map(ef_errors, data.pairs, map(cineseg.measure, results))])
     for name, error in zip(VENTRICLES, errors.T, strict=True):
         yield f"ACDC {name} EF error", f"{interval(abs(error), 2)}, bias {error.mean():+.2f}"
-    warnings = [{flag.code for flag in each.flags if flag.severity == "warning"} for each in measures]
-    codes = dict(Counter(code for found in warnings for code in found))
-    yield "ACDC patients with a warning", f"{sum(map(bool, warnings))} of {len(warnings)} {codes}"
-    scores = [each.doubt_score for each in measures]
-    for name, error in (("LV", abs(errors[:, 0])), ("larger of LV and RV", abs(errors).max(axis=1))):
-        yield f"Spearman's r of the doubt score with the {name} EF error", f"{stats.spearmanr(scores, error)[0]:.2f}"
 
 
 def children(segmenter: cineseg.Segmenter, data: Data) -> Lines:
@@ -128,7 +129,7 @@ def whole_cines(segmenter: cineseg.Segmenter, data: Data) -> Lines:
             expert = expert_function(case)
             figures = f"EDV {expert['lv_edv_ml']:.0f}, ESV {expert['lv_esv_ml']:.0f}, EF {expert['lv_ef_percent']:.1f}"
             yield f"{case.patient} lv by the expert", figures
-        yield f"{case.patient} warnings", [flag.code for flag in measures.flags if flag.severity == "warning"]
+        yield f"{case.patient} warnings", sorted(warnings_of(measures))
 
 
 def _ef_moves(segmenter: cineseg.Segmenter, cases: list[Case], changes: list[Change]) -> np.ndarray:
@@ -200,7 +201,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--models", nargs="+", default=SHIPPED)
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
-    parser.add_argument("--patients", default="[05]$", help="regular expression for the held-out patients")
+    parser.add_argument("--patients", default=VALIDATION_PATIENTS, help="regular expression for the held-out patients")
     arguments = parser.parse_args()
     data = Data(arguments.data, arguments.patients)
     for model in arguments.models:

@@ -4,7 +4,6 @@
     python benchmarks/function.py experts DATA             # ACDC's expert labels through `measure`
     python benchmarks/function.py coverage DATA            # the same labels, whole and with a part cut off
     python benchmarks/function.py models DATA [--model M]  # real cines and non-cines through a network
-    python benchmarks/function.py doubt DATA [--model M] [--tuning]  # EF errors against ranges, warnings and the score
 
 DATA holds `acdc`, `acdc-cine-crops`, `sunnybrook` and `siemens-exam`.
 """
@@ -13,13 +12,12 @@ import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pydicom
-from scipy.stats import spearmanr
+from ejection_fraction import warnings_of
 
 import cineseg
 from cineseg.measures import Measures, measure
@@ -113,10 +111,6 @@ def counting_error_ml(patient: Path, measures: Measures) -> float:
     return float(np.abs(errors).max())
 
 
-def warnings_of(measures: Measures) -> set[str]:
-    return {flag.code for flag in measures.flags if flag.severity == "warning"}
-
-
 def report_experts(acdc: Path) -> None:
     for name, validation in (("training", False), ("validation", True)):
         results = {patient: measure(expert_segmentation(patient)) for patient in patients(acdc, validation=validation)}
@@ -159,33 +153,6 @@ def report_coverage(acdc: Path) -> None:
                 f"{group}, {name}: {is_warned.sum()} of {len(outcomes)} warned, and {is_warned[is_material].sum()} "
                 f"of the {is_material.sum()} that lose over {MATERIAL_LOSS:.0%} of either EDV"
             )
-
-
-def report_doubt(acdc: Path, model: str, *, tuning: bool) -> None:
-    """On ED and ES pairs. Thresholds are chosen on the patients whose number ends in 1, never on validation ones."""
-    segmenter = cineseg.Segmenter(model)
-    rows, warnings = [], []
-    for patient in sorted(acdc.glob("training/patient*1")) if tuning else patients(acdc, validation=True):
-        expert = expert_segmentation(patient)
-        truth, result = measure(expert), measure(segmenter.segment(expert.cine))
-        errors, text = [], []
-        for name, found, true in (("LV", result.lv, truth.lv), ("RV", result.rv, truth.rv)):
-            percent = np.array([found.ef_percent, *(found.ef_range_percent or (None, None)), true.ef_percent], float)
-            errors.append(abs(percent[0] - percent[-1]))
-            text.append("{} EF {:.0f} ({:.0f} to {:.0f}), expert {:.0f}".format(name, *percent))
-        rows.append((result.doubt_score, *errors))
-        warnings.append(warnings_of(result))
-        print(f"{patient.name}: {'; '.join(text)}; doubt {result.doubt_score:.1f}; warnings {sorted(warnings[-1])}")
-
-    print(f"{sum(map(bool, warnings))} of {len(rows)} with a warning:", Counter(chain.from_iterable(warnings)))
-    scores, lv_errors, rv_errors = np.nan_to_num(np.array(rows, float), nan=100).T  # no EF is the worst error
-    resamples = np.random.default_rng(0).integers(len(rows), size=(500, len(rows)))
-    for name, error in (("LV", lv_errors), ("RV", rv_errors)):
-        low, high = np.nanpercentile([spearmanr(scores[at], error[at]).statistic for at in resamples], [2.5, 97.5])
-        print(
-            f"{name}: mean EF error {error.mean():.1f}; Spearman's rho with the score "
-            f"{spearmanr(scores, error).statistic:.2f} (95% bootstrap interval {low:.2f} to {high:.2f})"
-        )
 
 
 def contoured_frames(case: Path, cine: Cine) -> tuple[int, int]:
@@ -248,10 +215,9 @@ def report_model(data: Path, model: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("task", choices=("limits", "experts", "coverage", "models", "doubt"))
+    parser.add_argument("task", choices=("limits", "experts", "coverage", "models"))
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="tmem_unet")
-    parser.add_argument("--tuning", action="store_true", help="doubt: on the patients whose number ends in 1")
     args = parser.parse_args()
     if args.task == "limits":
         print("\n".join(f"{name} = {value}" for name, value in derive_limits(args.data / "acdc").items()))
@@ -259,8 +225,6 @@ def main() -> None:
         report_experts(args.data / "acdc")
     elif args.task == "coverage":
         report_coverage(args.data / "acdc")
-    elif args.task == "doubt":
-        report_doubt(args.data / "acdc", args.model, tuning=args.tuning)
     else:
         report_model(args.data, args.model)
 

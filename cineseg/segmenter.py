@@ -28,11 +28,20 @@ class Segmenter:
     Args:
         model: "tmem_unet", "msunet" or a bundle's folder.
         overrides: entries of the config to replace, such as `{"precision": "float32"}`.
+        max_workers: how many clips a compiled model runs at once, at most. Fewer take less memory, and share the cores.
     """
 
-    def __init__(self, model: str | Path = "tmem_unet", *, overrides: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        model: str | Path = "tmem_unet",
+        *,
+        overrides: Mapping[str, Any] | None = None,
+        max_workers: int | None = None,
+    ) -> None:
+        if max_workers is not None and max_workers < 1:
+            raise ValueError(f"max_workers must be at least 1, but is {max_workers}.")
         self._folder, self._overrides = find_bundle(model), dict(overrides or {})
-        self._cores = usable_cores()
+        self._cores, self._max_workers = usable_cores(), max_workers
         self._lock = threading.RLock()
         self._pipeline: Pipeline | None = None
         self._compiled: CompiledPipeline | None = None
@@ -104,7 +113,7 @@ class Segmenter:
         from cineseg.inference.runtimes.openvino_runtime import GraphTraits, OpenVINORuntime
 
         traits = GraphTraits(**entry.description["traits"])
-        runtime = OpenVINORuntime(entry.graph, traits, self._cores, in_torch=lambda: self.pipeline.runtime())
+        runtime = OpenVINORuntime(entry.graph, traits, self._cores, lambda: self.pipeline.runtime(), self._max_workers)
         return CompiledPipeline(Plan.from_json(entry.description["plan"]), runtime)
 
     def _compile(self) -> "Pipeline":

@@ -9,6 +9,9 @@ from cineseg.cli.arguments import as_usage_error
 if TYPE_CHECKING:
     from cineseg.segmenter import Segmenter
 
+# The network is a small part of one study's time, so more would add memory for little gain. A cohort gets processes.
+MAX_WORKERS = 2
+
 
 @dataclass(frozen=True)
 class ModelLoader:
@@ -29,8 +32,9 @@ class ModelLoader:
         from cineseg.inference.process import lasting_objects
         from cineseg.segmenter import Segmenter
 
+        overrides = {"device": self.device} if self.device else None
         with as_usage_error(), lasting_objects():
-            return Segmenter(self.model, overrides={"device": self.device} if self.device else None)
+            return Segmenter(self.model, overrides=overrides, max_workers=MAX_WORKERS)
 
 
 def open_model(arguments: argparse.Namespace) -> ModelLoader:

@@ -1,6 +1,6 @@
 """A bundle's pipeline as plain settings and a runtime, which is all that cineseg's own steps need."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, get_args
 
@@ -61,25 +61,27 @@ class CompiledPipeline:
     def __call__(self, cine: Cine) -> Segmentation:
         pixels = np.require(cine.pixels, cine.pixels.dtype.newbyteorder("="), "F")
         found = segment_images(pixels.T, cine.spacing_mm[::-1], self.runtime, self.plan.settings)
-        labels, end_slices, cleaned_pixels = self._postprocess(found)
+        labels, end_slices, cleaned_pixels = self._postprocess(found, self.runtime.map)
         return Segmentation(labels, cine, end_slices=end_slices, cleaned_pixels=cleaned_pixels)
 
     def stream(self, spacing_mm: Sequence[float]) -> FrameStream:
         def postprocess(found: EndSlices) -> NDArray[np.uint8]:
-            return self._postprocess(found)[0]
+            return self._postprocess(found, map)[0]
 
         assert self.plan.window_frames is not None
         return FrameStream(self.runtime, self.plan.settings, postprocess, self.plan.window_frames, spacing_mm)
 
-    def _postprocess(self, found: EndSlices) -> tuple[NDArray[np.uint8], EndSlices | None, NDArray[np.intp] | None]:
+    def _postprocess(
+        self, found: EndSlices, on_workers: Callable
+    ) -> tuple[NDArray[np.uint8], EndSlices | None, NDArray[np.intp] | None]:
         """The fields `labels`, `end_slices` and `cleaned_pixels` of a `Segmentation`."""
         if not self.runtime.has_presence:
             if self.plan.count_by_ring is None:
                 labels = found.labels()
-                return labels, None, self._repair(labels)
+                return labels, None, self._repair(labels, on_workers)
             found = self.plan.count_by_ring(found.labels())
-        cleaned_pixels = self._repair(found.contours)
+        cleaned_pixels = self._repair(found.contours, on_workers)
         return found.labels(), found, cleaned_pixels
 
-    def _repair(self, contours: NDArray[np.uint8]) -> NDArray[np.intp] | None:
-        return clean(contours.T, self.plan.repairs) if self.plan.repairs else None
+    def _repair(self, contours: NDArray[np.uint8], on_workers: Callable) -> NDArray[np.intp] | None:
+        return clean(contours.T, self.plan.repairs, on_workers) if self.plan.repairs else None

@@ -45,7 +45,7 @@ MAX_CUT_BASE_RV_TAPER = 0.86  # the RV's area 20 mm nearer the apex, over that i
 MAX_APEX_AREA_FRACTION = 0.55  # the apical slice's cavity area, over the largest
 MAX_IMAGE_EDGE_CONTACT = 0.6  # a ventricle's length along the image's edge, over its diameter
 
-# Doubt, which depends on the weights. `python benchmarks/function.py doubt DATA` shows what these act on.
+# Doubt, which depends on the weights. `python benchmarks/doubt.py DATA` shows how well they do.
 SURE_FRACTION_MARGIN = 0.2  # a slice whose fraction is within this of 0 or 1 is not doubtful
 LV_EF_RANGE_NOTE_POINTS = 4.0  # a range this wide is a note, or a warning if it spans a cut-off
 LV_EF_RANGE_WARNING_POINTS = 10.0  # a wider one is always a warning

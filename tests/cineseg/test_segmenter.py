@@ -187,3 +187,17 @@ def test_the_order_of_the_voxels_and_blank_end_slices_do_not_matter(segmenter, c
     assert plain.labels.any()
     np.testing.assert_array_equal(other.labels, changed(plain.labels))
     assert cineseg.measure(other).lv.ef_percent == pytest.approx(cineseg.measure(plain).lv.ef_percent, abs=0.01)
+
+
+def test_fewer_workers_give_the_same_labels(segmenters, monkeypatch):
+    cine = make_phantom(seed=11, **SMALL | {"shape": (200, 220, 4, 40)}).cine
+    expected = segmenters("tmem_unet").segment(cine)
+    monkeypatch.setattr("cineseg.segmenter.usable_cores", lambda: 6)
+    for max_workers, workers in ((2, 2), (None, 6)):
+        segmenter = cineseg.Segmenter("tmem_unet", max_workers=max_workers)
+        assert segmenter.start().runtime.workers == workers
+        found = segmenter.segment(cine)
+        np.testing.assert_array_equal(found.cleaned_pixels, expected.cleaned_pixels)
+        np.testing.assert_array_equal(found.labels, expected.labels)
+    with pytest.raises(ValueError, match="at least 1"):
+        cineseg.Segmenter(max_workers=0)

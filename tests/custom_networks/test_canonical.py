@@ -6,6 +6,7 @@ from custom_networks.blocks.canonical import (
     CanonicalForm,
     StatisticalBatchNorm,
     StatisticalConv,
+    logistic_relu,
     shared_variance,
     statistical_max,
     statistical_max_pool,
@@ -56,6 +57,16 @@ def test_relu_agrees_with_sampling(sources):
     assert_describes(statistical_relu(form), draw(form, sources).relu(), sources)
 
 
+def test_the_cheap_relu_is_close_to_the_exact_one():
+    form = random_form(size=8)
+    cheap, exact = logistic_relu(form), statistical_relu(form)
+    spread = (shared_variance(form.loadings) + form.residual_variance).sqrt()
+    assert ((cheap.mean - exact.mean).abs() < 0.02 * spread).all()
+    for found, expected, loading in zip(cheap.loadings, exact.loadings, form.loadings, strict=True):
+        assert ((found - expected).abs() <= 0.01 * loading.abs()).all()
+    assert ((cheap.residual_variance - exact.residual_variance).abs() < 0.25 * spread**2).all()
+
+
 def test_max_agrees_with_sampling(sources):
     a, b = random_form(), random_form()
     assert_describes(statistical_max(a, b), torch.maximum(draw(a, sources), draw(b, sources)), sources)
@@ -83,9 +94,10 @@ def test_max_of_two_independent_standard_normals():
     assert result.residual_variance.item() == pytest.approx(0.6817, abs=1e-4)
 
 
-def test_a_form_without_variance_gives_plain_relu_and_finite_gradients():
+@pytest.mark.parametrize("relu", [statistical_relu, logistic_relu])
+def test_a_form_without_variance_gives_plain_relu_and_finite_gradients(relu):
     mean = torch.tensor([-2.0, 0.0, 3.0], requires_grad=True)
-    result = statistical_relu(CanonicalForm(mean, [torch.zeros(3)], torch.zeros(3)))
+    result = relu(CanonicalForm(mean, [torch.zeros(3)], torch.zeros(3)))
     (result.mean + result.residual_variance).sum().backward()
     torch.testing.assert_close(result.mean, mean.relu(), atol=1e-3, rtol=0)
     assert mean.grad.isfinite().all()

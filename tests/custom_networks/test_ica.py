@@ -47,9 +47,10 @@ def test_the_inverse_is_exact_with_a_full_basis(rotate, length):
     torch.testing.assert_close(transform.inverse(transform(image.numpy())), image, atol=2e-3, rtol=0)
 
 
-def test_the_residual_term_is_what_the_inverse_leaves_out():
+@pytest.mark.parametrize("temporal", [False, True])
+def test_the_residual_term_is_what_the_inverse_leaves_out(temporal):
     image = torch.rand(2, 1, 16, 16, 5, generator=torch.Generator().manual_seed(0))
-    transform = FastICAd("image", patch_sizes=[4], components=3)
+    transform = FastICAd("image", patch_sizes=[4], components=3, temporal_sources=temporal)
     decomposed = transform({"image": image})
     restored = transform.inverse(decomposed)
     error = (restored["image"] - image).square().reshape(2, 4, 4, 4, 4, 5).mean((2, 4, 5))
@@ -68,7 +69,30 @@ def test_the_gain_keeps_the_motion_that_plain_ica_drops(real_data):
     assert motion_kept(1) < 0.2 < 0.6 < motion_kept(6)
 
 
+@pytest.mark.parametrize("length", [1, 5, 7])
+def test_all_temporal_sources_restore_each_patchs_mean_in_every_frame(length):
+    image = torch.rand(2, 1, 16, 24, length, generator=torch.Generator().manual_seed(0))
+    transform = FastICA(patch_sizes=[4], components=4, temporal_sources=True)
+    means = image.reshape(2, 1, 4, 4, 6, 4, length).mean((3, 5), keepdim=True)
+    expected = means.expand(-1, -1, -1, 4, -1, 4, -1).reshape(image.shape)
+    torch.testing.assert_close(transform.inverse(transform(image)), expected, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 1e4])
+def test_a_still_has_no_loadings_on_temporal_sources(scale):
+    still = scale * (3 + torch.rand(1, 16, 16, 1, generator=torch.Generator().manual_seed(0)))
+    for coefficients, _ in FastICA(span=10, temporal_sources=True)(still):
+        assert coefficients[:, 1:-1].abs().max() < 1e-4 * scale
+
+
+@pytest.mark.parametrize(("components", "message"), [(5, "from 1 to 4"), ((2, 3), "one number")])
+def test_temporal_sources_are_fewer_than_the_frames_and_shared(components, message):
+    with pytest.raises(ValueError, match=message):
+        FastICA(components=components, temporal_sources=True)
+
+
+@pytest.mark.parametrize("temporal", [False, True])
 @pytest.mark.parametrize("rotate", [False, True])
-def test_a_blank_image_gives_finite_forms(rotate):
-    forms = FastICA(rotate=rotate)(torch.zeros(1, 16, 16, 3))
+def test_a_blank_image_gives_finite_forms(rotate, temporal):
+    forms = FastICA(rotate=rotate, temporal_sources=temporal)(torch.zeros(1, 16, 16, 3))
     assert all(tensor.isfinite().all() for scale in forms for tensor in scale)

@@ -15,6 +15,7 @@ NETWORKS = {
     "msunet-context": partial(MSUNet, context=True),
     "msunet-5": MSUNet,
     "msunet-10": partial(MSUNet, span=10, components=3),
+    "msunet-fast": partial(MSUNet, span=10, temporal_sources=True, cheap_moments=True),
 }
 
 
@@ -69,7 +70,7 @@ def test_a_size_that_does_not_divide_is_named(name):
         NETWORKS[name]()(torch.zeros(1, 1, 36, 32, 1))
 
 
-@pytest.mark.parametrize("name", ["tmem-replicate", "msunet-5"])
+@pytest.mark.parametrize("name", ["tmem-replicate", "msunet-5", "msunet-fast"])
 def test_a_still_is_a_cine_that_does_not_move(name):
     network, still = warmed(NETWORKS[name]), torch.randn(1, 1, 32, 32, 1)
     torch.testing.assert_close(network(still.repeat(1, 1, 1, 1, 5))[..., 2:3], network(still), atol=1e-4, rtol=0)
@@ -98,9 +99,10 @@ def test_mem_encodes_the_difference_from_the_next_frame_and_ends_in_zeros():
     assert not motion[3].any()
 
 
-def test_msunet_gives_the_same_logits_with_and_without_the_ica_rotation():
-    network, image = warmed(MSUNet), torch.randn(1, 1, 32, 32, 7)
-    white, rotated = FastICA()(image), FastICA(rotate=True)(image)
+@pytest.mark.parametrize("fast", [False, True])
+def test_msunet_gives_the_same_logits_with_and_without_the_ica_rotation(fast):
+    network, image = warmed(partial(MSUNet, temporal_sources=fast, cheap_moments=fast)), torch.randn(1, 1, 32, 32, 7)
+    white, rotated = (FastICA(rotate=rotate, temporal_sources=fast)(image) for rotate in (False, True))
     assert not torch.allclose(white[0].sources.abs(), rotated[0].sources.abs(), atol=0.1)
     for forms in (white, rotated):
         torch.testing.assert_close(network(image, None, forms), network(image), atol=1e-4, rtol=0)

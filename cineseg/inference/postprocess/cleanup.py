@@ -1,6 +1,7 @@
 """Applies steps of post-processing, and counts what they change. Labels are `(frame, slice, y, x)`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,25 +13,22 @@ from data_prep.cine import Structure
 
 Repair = KeepHeart | RemoveIslands | FillHoles | SealPinholes
 
-IMAGES_PER_BATCH = 96  # about this many stay in the processor's cache from step to step
+IMAGES_PER_BATCH = 64  # about this many stay in the processor's cache from step to step
 
 
-def clean(labels: NDArray[np.uint8], repairs: Sequence[Repair]) -> NDArray[np.intp]:
-    """Repairs the labels in place, and returns the `count_changes` of that."""
+def clean(labels: NDArray[np.uint8], repairs: Sequence[Repair], on_workers: Callable = map) -> NDArray[np.intp]:
+    """Repairs the labels in place, and returns the `count_changes` of that. `on_workers` shares out the batches."""
     frames, slices = labels.shape[:2]
-    changes = np.zeros((2, len(Structure), slices, frames), np.intp)
     frames_per_batch = max(IMAGES_PER_BATCH // slices, 1)
-    for start in range(0, frames, frames_per_batch):
-        batch = slice(start, start + frames_per_batch)
-        x, y, width, height = cv2.boundingRect(labels[batch].max(axis=(0, 1)))
-        if width:
-            changes[..., batch] = _clean_box(labels[batch, :, y : y + height, x : x + width], repairs)
-    return changes
+    batches = [labels[start : start + frames_per_batch] for start in range(0, frames, frames_per_batch)]
+    return np.concatenate(list(on_workers(partial(_clean_batch, repairs=repairs), batches)), axis=-1)
 
 
-def _clean_box(labels: NDArray[np.uint8], repairs: Sequence[Repair]) -> NDArray[np.intp]:
-    """The repairs work on a contiguous copy with a blank border."""
-    frames, slices, height, width = labels.shape
+def _clean_batch(batch: NDArray[np.uint8], repairs: Sequence[Repair]) -> NDArray[np.intp]:
+    """The repairs work on a contiguous copy of the labelled box, with a blank border."""
+    x, y, width, height = cv2.boundingRect(batch.max(axis=(0, 1)))
+    labels = batch[..., y : y + height, x : x + width]
+    frames, slices = labels.shape[:2]
     with_border = np.zeros((frames, slices, height + 2, width + 2), np.uint8)
     inside = with_border[..., 1:-1, 1:-1]
     inside[:] = labels

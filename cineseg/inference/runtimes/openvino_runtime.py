@@ -45,6 +45,7 @@ class OpenVINORuntime(Runtime):
     Args:
         graph: a model of `conversion.convert`, compiled for this CPU and exported.
         in_torch: makes the runtime that stands in for this one in a forked child.
+        max_workers: fewer workers take less memory, and each gets more threads.
 
     Raises:
         RuntimeError: if OpenVINO cannot load the graph.
@@ -52,10 +53,17 @@ class OpenVINORuntime(Runtime):
 
     name = "openvino"
 
-    def __init__(self, graph: bytes, traits: GraphTraits, cores: int, in_torch: Callable[[], Runtime]) -> None:
+    def __init__(
+        self,
+        graph: bytes,
+        traits: GraphTraits,
+        cores: int,
+        in_torch: Callable[[], Runtime],
+        max_workers: int | None = None,
+    ) -> None:
         self.graph, self.traits, self._in_torch = graph, traits, in_torch
         float_type, self.precision, self.size_multiple, self.reads_context, self.has_presence = traits
-        self.workers = min(cores, MAX_WORKERS)
+        self.workers = min(cores, max_workers or MAX_WORKERS)
         self._this_worker = threading.local()
         self._pool = Workers(self.workers)
         core, options = openvino_core(), worker_options(float_type, cores // self.workers)
