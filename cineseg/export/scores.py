@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from cineseg.export.configs import read_json
-from cineseg.inference.fingerprints import file_digest
 from cineseg.inference.runtimes.graph_cache import weights_sha256
 from cineseg.workflow.pipeline import Pipeline
 from cineseg.workflow.result_folders import OUTCOMES
@@ -75,7 +74,9 @@ def _check_scored_by(pipeline: Pipeline, summary: dict[str, Any], folder: Path) 
     advice = "Score it with `cineseg evaluate MODEL DATA --out DIR`."
     if summary.get("weights_sha256") != weights_sha256(pipeline.network):
         raise CineError(f"{folder}: these scores were not made with this model's weights. {advice}")
-    if summary.get("inference_config_sha256") != file_digest(pipeline.config_file):
-        raise CineError(f"{folder}: these scores were not made with this model's present inference.json. {advice}")
+    if summary.get("definition_sha256") != pipeline.definition_sha256:
+        raise CineError(
+            f"{folder}: these scores were not made with this model's present inference.json and code. {advice}"
+        )
     if summary.get("seen_patients_scored"):
         raise CineError(f"{folder}: these scores include patients that the model was trained on. {advice}")

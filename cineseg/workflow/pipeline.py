@@ -33,6 +33,7 @@ from cineseg.workflow.weights import load_weights
 from data_prep.cine import Cine, CineError, Segmentation
 
 CPU = torch.device("cpu")
+WHERE_IT_RUNS = ("device", "runtime", "precision")
 
 
 class Pipeline:
@@ -68,7 +69,7 @@ class Pipeline:
     def made_by(self) -> dict[str, str]:
         """Hashes of the weights and of the whole definition, and the runtime and precision of the latest call."""
         made_by = self.inferer.made_by
-        definition = digest(made_by.get("weights_sha256"), self._definition)
+        definition = digest(made_by.get("weights_sha256"), self.definition_sha256)
         return made_by | {"pipeline_sha256": definition}
 
     def __call__(self, cine: Cine) -> Segmentation:
@@ -106,9 +107,9 @@ class Pipeline:
         return users_packages(self._mentions.modules | layers), self._mentions.files
 
     @cached_property
-    def _definition(self) -> str:
-        """The device is left out, since `made_by` names the runtime and the precision."""
-        overrides = {name: value for name, value in self._overrides.items() if name != "device"}
+    def definition_sha256(self) -> str:
+        """Of the config, its overrides, and the files and user's code that it names, but not of where it runs."""
+        overrides = {name: value for name, value in self._overrides.items() if name not in WHERE_IT_RUNS}
         packages, files = self.dependencies
         code = [package.fingerprint() for package in packages if not package.is_library]
         contents = sorted(filter(None, map(file_digest, (self.config_file, *files))))

@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from cineseg.inference.fingerprints import file_digest
 from cineseg.terminal import counted, printable
-from cineseg.workflow.bundle_files import INFERENCE_CONFIG
+from cineseg.workflow.pipeline import Pipeline
 from cineseg.workflow.scoring.text import listed
 from data_prep.cine import CineError
 from data_prep.readers import read_cine
@@ -37,11 +35,12 @@ class StudiesToScore:
         about: What the summary must say of this choice.
     """
 
-    def __init__(self, items: Items, weights: str, patients: str = "", include_seen: bool = False) -> None:
+    def __init__(self, items: Items, pipeline: Pipeline, patients: str = "", include_seen: bool = False) -> None:
         chosen = matching(items, patients)
         if items and not chosen:
             raise CineError(f"No labelled patient matches {patients!r}. Check --patients.")
         names = {item["truth"].patient for item in chosen}
+        weights = pipeline.entry("checkpoint")
         record = read_record(weights)
         # One seen scan makes the patient seen, even if it is not among those chosen.
         seen = seen_patients([item for item in items if item["truth"].patient in names], record.seen_images())
@@ -55,7 +54,7 @@ class StudiesToScore:
 
         self.about: dict[str, Any] = {
             "weights_file_sha256": weights_file_sha256(weights),
-            "inference_config_sha256": file_digest(Path(weights).parent.parent / INFERENCE_CONFIG),
+            "definition_sha256": pipeline.definition_sha256,
             "training_record_is_complete": record.is_complete,
             "seen_patients_left_out": sorted(left_out),
             "seen_patients_scored": seen if include_seen else [],

@@ -68,7 +68,7 @@ def test_the_users_own_scores_facts_and_card_are_given(mine, export, tmp_path):
     summary = json.loads((scores / "summary.json").read_text()) | summarise([row | {"hd95_mm": 3}])
     for other, cause in (
         ({"weights_sha256": "0" * 64}, "this model's weights"),
-        ({"inference_config_sha256": "0" * 64}, "present inference.json"),
+        ({"definition_sha256": "0" * 64}, "present inference.json"),
         ({"seen_patients_scored": ["a"]}, "was trained on"),
     ):
         (scores / "summary.json").write_text(json.dumps(summary | other))
@@ -83,6 +83,15 @@ def test_the_users_own_scores_facts_and_card_are_given(mine, export, tmp_path):
     assert f"| LV EF, % | 1 | 0 | {ef['bias']:z.1f} | - | - |" in documents["README.md"]
     assert "RV Dice" not in documents["README.md"]
     assert (documents["author_notes.md"], metadata["name"]) == ("Poor on stress cines.", "mine")
+
+
+def test_scores_of_an_overridden_pipeline_are_refused(mine, export, tmp_path):
+    mine.scale_weights(1.001)
+    write_patient(tmp_path / "data", "patient001", seed=30)
+    command = ["evaluate", str(mine.folder), str(tmp_path / "data"), "--out", str(tmp_path / "scores")]
+    assert main([*command, '--set=pipeline#overrides={"runtime": "torch", "spacing_mm": 1.4}']) == 0
+    with pytest.raises(CineError, match="present inference"):
+        export(scores=tmp_path / "scores")
 
 
 @pytest.mark.parametrize("summary", [None, "[]", '{"dice": 0.9, "patients": 3}'])
