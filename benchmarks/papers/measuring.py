@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,10 @@ from numpy.typing import NDArray
 
 from benchmarks.papers.variants import Variant
 from benchmarks.perturbations import spoilt
+from cineseg.inference.clips import Clips, plan_clips, predict_clips
+from cineseg.inference.crop import Cropper, Extent
 from cineseg.inference.runtimes.runtime import Runtime
+from cineseg.inference.settings import InferenceSettings
 from cineseg.models import find_bundle
 from cineseg.workflow.pipeline import Pipeline
 from cineseg.workflow.scoring.overlap import distances, overlap
@@ -23,15 +27,7 @@ from data_prep.training.datasets import ALL_STRUCTURES, Annotation, find_labelle
 
 TIMED_FRAMES, TIMED_SIZE, TIMINGS = 20, 160, 9
 FAULTS = ("noise", "ghost")
-# Every network sees the same crops, and no clean-up hides the differences between them.
-SAME_FOR_ALL = {
-    "device": "cpu",
-    "precision": "float32",
-    "postprocessing#transforms": [],
-    "inferer#locator_images": 6,
-    "inferer#min_size": 96,
-    "inferer#max_zoom": 1.0,
-}
+SAME_FOR_ALL = {"device": "cpu", "precision": "float32", "inferer#min_size": 96, "inferer#max_zoom": 1.0}
 
 
 class Case(NamedTuple):
@@ -70,6 +66,26 @@ def with_faults(case: Case, turn: int) -> tuple[Cine, dict[str, str]]:
     return cine, faults
 
 
+def labels_around_heart(case: Case, cine: Cine, runtime: Runtime, settings: InferenceSettings) -> NDArray[np.uint8]:
+    """The network's own labels, in a crop placed from the expert's.
+
+    After so short a training, a failed search for the heart would outweigh every difference between the networks.
+    """
+    images = cine.pixels.T
+    frames, slices, height, width = images.shape
+    x, y = np.nonzero(np.any([annotation.labels.any(axis=2) for annotation in case.annotations], axis=0))
+    cropper = Cropper((height, width), cine.spacing_mm[1::-1], runtime.size_multiple, settings)
+    around_heart = cropper.around((Extent(int(y.min()), int(y.max()) + 1), Extent(int(x.min()), int(x.max()) + 1)))
+    labels = np.zeros(images.shape, np.uint8)
+
+    def predict(clips: Clips) -> None:
+        crop, prediction = predict_clips(images, clips, around_heart, cropper, runtime)
+        labels[*clips.labelled_images, *crop.in_image] = prediction.contours
+
+    runtime.map(predict, plan_clips(frames, slices, 0, settings))
+    return labels.T
+
+
 def scores(case: Case, labels: NDArray[np.uint8]) -> Iterator[dict[str, Any]]:
     for annotation in case.annotations:
         for structure in ALL_STRUCTURES:
@@ -102,18 +118,19 @@ def one_thread() -> Iterator[None]:
 
 
 def measure(variant: Variant, weights: Path, cases: list[Case]) -> dict[str, Any]:
-    """Runs the `inference.json` of the variant's bundle, with the variant's model."""
+    """With the settings of its bundle's `inference.json`, and no clean-up that would hide differences."""
     config = variant.config(compact=True)
     model = {name: config[name] for name in MODEL_ENTRIES} | {"checkpoint": str(weights)}
     result: dict[str, Any] = {"scores": [], "spoilt": [], "myocardium_mm2": {}, "lv_mm2": {}}
     with one_thread():
         pipeline = Pipeline(find_bundle(variant.bundle), model | SAME_FOR_ALL)
+        segment = partial(labels_around_heart, runtime=pipeline.runtime(), settings=pipeline.inferer)
         for turn, case in enumerate(cases):
-            labels = pipeline(case.cine).labels
+            labels = segment(case, case.cine)
             result["scores"] += scores(case, labels)
             for structure in (Structure.MYOCARDIUM, Structure.LV):
                 result[f"{structure.name.lower()}_mm2"][case.patient] = case.areas_mm2(labels, structure)
             cine, faults = with_faults(case, turn)
-            result["spoilt"] += [row | {"fault": faults[row["phase"]]} for row in scores(case, pipeline(cine).labels)]
+            result["spoilt"] += [row | {"fault": faults[row["phase"]]} for row in scores(case, segment(case, cine))]
         speed = images_per_cpu_second(pipeline.runtime())
     return result | {"images_per_cpu_second": speed, "made_by": pipeline.made_by}
