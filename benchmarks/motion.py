@@ -10,7 +10,7 @@ import cineseg
 from cineseg.inference.locate import anchor_frame
 from data_prep.cine import Cine, Structure
 
-SPAN = 5
+SPAN = 10  # frames in a snippet of msunet
 LEAST_MOVING_AREA = 100
 
 
