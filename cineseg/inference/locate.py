@@ -43,18 +43,21 @@ def anchor_frame(images: NDArray) -> int:
 
 
 def locate_heart(images: NDArray, cropper: Cropper, runtime: Runtime, anchor: int = 0) -> list[Crop]:
-    """The crop for each slice of `images` `(frame, slice, y, x)`; none if there is no heart.
-
-    An apex or a child's heart can be too small for coarse pixels, so an unsure search is repeated with fine ones.
-    """
-    found = search(images, cropper, runtime, cropper.settings.locator_spacing_mm, anchor)
-    if found.lv_logit < SURE_LOGIT:
-        fine = search(images, cropper, runtime, cropper.settings.spacing_mm, anchor)
-        found = max(found, fine, key=lambda sighting: sighting.lv_logit)
+    """The crop for each slice of `images` `(frame, slice, y, x)`; none if there is no heart."""
+    found = search(images, cropper, runtime, anchor)
     return [cropper.around(box, is_apical=z in found.apical_slices) for z, box in enumerate(found.slice_boxes)]
 
 
-def search(images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm: float, anchor: int = 0) -> Sighting:
+def search(images: NDArray, cropper: Cropper, runtime: Runtime, anchor: int = 0) -> Sighting:
+    """An apex or a child's heart can be too small for coarse pixels, so an unsure search is repeated with fine ones."""
+    coarse = _search_at(images, cropper, runtime, cropper.settings.locator_spacing_mm, anchor)
+    if coarse.lv_logit >= SURE_LOGIT:
+        return coarse
+    fine = _search_at(images, cropper, runtime, cropper.settings.spacing_mm, anchor)
+    return max(coarse, fine, key=lambda sighting: sighting.lv_logit)
+
+
+def _search_at(images: NDArray, cropper: Cropper, runtime: Runtime, spacing_mm: float, anchor: int) -> Sighting:
     """Segments a few of the images, each whole and as a single frame."""
     frames, slices = images.shape[:2]
     count = min(cropper.settings.locator_images, 2 * slices)

@@ -100,7 +100,7 @@ class FrameStream:
     def _search(self, cropper: Cropper) -> None:
         """Places the crop on the heart, if the newest frame shows one."""
         single_frame = self._window[-1][np.newaxis]
-        heart = search(single_frame, cropper, self._runtime, self._settings.locator_spacing_mm).box
+        heart = search(single_frame, cropper, self._runtime).box
         self._crop = None if heart is None else cropper.around(heart)
 
     def _track(self, cropper: Cropper) -> EndSlices | None:

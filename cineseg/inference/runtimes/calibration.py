@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cineseg.inference.evidence import BELOW_BASE_MM, LOGIT, as_evidence
+from cineseg.inference.evidence import BELOW_BASE_MM, LOGIT, SPREAD_MM, as_evidence
 from cineseg.inference.process import openvino_core
 from cineseg.inference.runtimes.openvino_runtime import worker_options
 from cineseg.inference.runtimes.quantisation import Ranges, layer_tensors, quantised
@@ -34,8 +34,8 @@ class Cost(NamedTuple):
     """1 - mean Dice between the two."""
     presence_change: float
     """The mean absolute change of the probability that an image belongs to a ventricle."""
-    base_change_mm: float
-    """The mean absolute change of an image's distance below the base."""
+    base_change: float
+    """The mean absolute change of an image's distance below the base, over its spread. That is its vote's logit."""
 
     def excesses(self, limits: "Cost") -> list[str]:
         """In words. A figure that is no number exceeds its limit too."""
@@ -67,11 +67,12 @@ def find_cost(model: Any, ranges: Ranges, examples: Sequence[Example]) -> Cost:
     allowed = np.stack([example.allowed for example in examples], axis=1)
     as_exact = np.stack([exact_labels == label for label in range(len(allowed))])
     exact_chance, rounded_chance = ((1 + np.tanh(each.evidence[:, LOGIT] / 2)) / 2 for each in (exact, rounded))
+    moved_mm = np.abs(rounded.evidence[:, BELOW_BASE_MM] - exact.evidence[:, BELOW_BASE_MM])
     return Cost(
         dice_lost=_mean_dice(exact_labels, allowed) - _mean_dice(rounded_labels, allowed),
         disagreement=1 - _mean_dice(rounded_labels, as_exact),
         presence_change=float(np.abs(rounded_chance - exact_chance).mean()),
-        base_change_mm=float(np.abs(rounded.evidence[:, BELOW_BASE_MM] - exact.evidence[:, BELOW_BASE_MM]).mean()),
+        base_change=float((moved_mm / exact.evidence[:, SPREAD_MM]).mean()),
     )
 
 

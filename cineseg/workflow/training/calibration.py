@@ -35,7 +35,7 @@ class Int8Calibration:
         transforms: the bundle's `clip_transforms`.
         dataset: the `TrainingClips`.
         clips: how many give the ranges; as many again give the cost. With 0 the bundle runs in floating point.
-        max_dice_lost, max_disagreement, max_presence_change, max_base_change_mm: the highest `Cost` that is accepted.
+        max_dice_lost, max_disagreement, max_presence_change, max_base_change: the highest `Cost` that is accepted.
     """
 
     network: nn.Module
@@ -45,7 +45,7 @@ class Int8Calibration:
     max_dice_lost: float = 0.002
     max_disagreement: float = 0.015
     max_presence_change: float = 0.01
-    max_base_change_mm: float = 0.5
+    max_base_change: float = 0.15
 
     def write(self, bundle: Path) -> None:
         """For the network's present weights."""
@@ -82,7 +82,7 @@ class Int8Calibration:
         return ranges, cost
 
     def _excesses(self, cost: Cost) -> list[str]:
-        limits = Cost(self.max_dice_lost, self.max_disagreement, self.max_presence_change, self.max_base_change_mm)
+        limits = Cost(self.max_dice_lost, self.max_disagreement, self.max_presence_change, self.max_base_change)
         return cost.excesses(limits)
 
     def _examples(self) -> Iterator[Example]:
