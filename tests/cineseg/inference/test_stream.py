@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cineseg import CineError
+from cineseg import CineError, Segmenter
 from cineseg.models import SHIPPED
 from data_prep.phantom import make_phantom
 from tests.datasets import dice
@@ -34,6 +34,12 @@ def test_each_push_gives_the_labels_of_that_very_frame(stream, chosen):
     labels = np.stack([stream.push(frame) for frame in frames])
     assert (labels.dtype, labels.shape, stream.lost) == (np.uint8, frames.shape, False)
     assert dice(labels, truth) > max(0.88, dice(labels[1:], truth[:-1]) + 0.02)
+
+
+def test_a_heart_that_is_too_small_for_coarse_pixels_is_found():
+    frames, truth = (values[0, ..., 1] for values in beat())
+    stream = Segmenter(overrides={"locator_spacing_mm": 30.0}).stream(SPACING_MM[:2])
+    assert dice(stream.push(frames), truth) > 0.8
 
 
 def test_it_follows_a_heart_that_drifts_out_of_the_first_crop(stream):
