@@ -29,8 +29,9 @@ from timing import medians, seconds, table
 from tubes import compare_tubes
 
 import cineseg
-from cineseg.inference import compiled, segment
+from cineseg.inference import segment
 from cineseg.inference.crop import Crop
+from cineseg.inference.postprocess import cleanup
 from cineseg.models import SHIPPED
 from cineseg.workflow.scoring.metric import MeanDice
 from data_prep.cine import Cine
@@ -122,7 +123,7 @@ def stages(cine: Cine, segmenter: cineseg.Segmenter) -> dict[str, float]:
         "locate": (segment, "locate_heart"),
         "resample": (Crop, "resample"),
         "network": (runtime, "predict"),
-        "post-processing": (compiled, "clean"),
+        "post-processing": (cleanup, "_clean_batch"),
     }
     with ExitStack() as stack:
         for name, (owner, attribute) in parts.items():
