@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 from accuracy import Case, Lines, report
-from ejection_fraction import VALIDATION_PATIENTS, Data, ef_errors, measured, warnings_of
+from ejection_fraction import VALIDATION_PATIENTS, Data, ef_errors, measured
+from function import warnings_of
 from scipy.stats import spearmanr
 
 import cineseg

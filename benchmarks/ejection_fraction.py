@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from accuracy import Case, Lines, dice, interval, report, segment
+from function import warnings_of
 from motion import as_single_frames, streamed_coarse_and_noisy
 from perturbations import REORDERINGS, SMALL_CHANGES, Change, spoilt, with_pixels
 
@@ -83,10 +84,6 @@ def ef_of(measures: Measures) -> np.ndarray:
 def ef_errors(case: Case, measures: Measures) -> np.ndarray:
     expert = expert_function(case)
     return ef_of(measures) - [expert[f"{name}_ef_percent"] for name in VENTRICLES]
-
-
-def warnings_of(measures: Measures) -> set[str]:
-    return {flag.code for flag in measures.flags if flag.severity == "warning"}
 
 
 def accuracy(segmenter: cineseg.Segmenter, data: Data) -> Lines:

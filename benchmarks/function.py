@@ -17,7 +17,6 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pydicom
-from ejection_fraction import warnings_of
 
 import cineseg
 from cineseg.measures import Measures, measure
@@ -109,6 +108,10 @@ def counting_error_ml(patient: Path, measures: Measures) -> float:
         counted_ml = counts * np.prod(image.header["pixdim"][1:4], dtype=float) / 1000
         errors += [getattr(measures.lv, phase) - counted_ml[3], getattr(measures.rv, phase) - counted_ml[1]]
     return float(np.abs(errors).max())
+
+
+def warnings_of(measures: Measures) -> set[str]:
+    return {flag.code for flag in measures.flags if flag.severity == "warning"}
 
 
 def report_experts(acdc: Path) -> None:

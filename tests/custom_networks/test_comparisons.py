@@ -129,7 +129,7 @@ def test_only_the_shipped_msunet_sees_more_of_a_frame_than_its_canonical_forms()
     first, second = torch.randn(2, 1, 1, 32, 32, 5)
     for kind, same in ((TubesOnlyMSUNet, True), (MSUNet, False)):
         made = kind().eval()
-        forms = [made._decompose(first, size) for size in made.patch_sizes]
+        forms = FastICA()(first)
         assert torch.equal(made(first, None, forms), made(second, None, forms)) == same
 
 
