@@ -108,10 +108,10 @@ def stages(cine: Cine, segmenter: cineseg.Segmenter) -> dict[str, float]:
     runtime, spent, locating = segmenter.pipeline.runtime(), Counter(), []
 
     def timed(name: str, call: Callable) -> Callable:
-        def wrapper(*arguments: Any) -> Any:
+        def wrapper(*arguments: Any, **options: Any) -> Any:
             if name == "locate":
                 locating.append(True)
-            start, result = time.thread_time(), call(*arguments)
+            start, result = time.thread_time(), call(*arguments, **options)
             spent["locate" if locating else name] += time.thread_time() - start
             if name == "locate":
                 locating.pop()
